@@ -12,6 +12,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"github.com/azvend/azvend/internal/memo"
 )
 
 // Options says who a client is and how it reaches Azure.
@@ -37,8 +39,8 @@ type Client struct {
 	pipeline  runtime.Pipeline
 	pacer     pacer
 	changes   changeLog
-	cache     Memo[string, any]
-	roles     Memo[string, RoleDefinition]
+	cache     memo.Mixed
+	roles     memo.Cache[string, RoleDefinition]
 	// unreachable is Options.Unreachable, or its default.
 	unreachable time.Duration
 	// registering holds when this run began each provider's registration, by the provider's IDKey.
@@ -108,3 +110,8 @@ func (c *Client) Secret(secret string) {
 type transportFunc func(*http.Request) (*http.Response, error)
 
 func (f transportFunc) Do(req *http.Request) (*http.Response, error) { return f(req) }
+
+// Cached loads a value once in the client's life. An error is kept only for the walk that met it.
+func Cached[V any](ctx context.Context, c *Client, key string, load func(context.Context) (V, error)) (V, error) {
+	return memo.Get(ctx, &c.cache, key, load)
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/problem"
 )
 
@@ -24,12 +25,11 @@ const (
 
 // tokenSource holds a token for each audience.
 type tokenSource struct {
-	client *Client
-	signIn SignIn
-	// turn is held while signing in. Unlike a mutex, a waiter can give up on it.
-	turn chan struct{}
-	mu   sync.Mutex
-	held map[string]heldToken
+	client    *Client
+	signIn    SignIn
+	signingIn memo.Lock
+	mu        sync.Mutex
+	held      map[string]heldToken
 }
 
 type heldToken struct {
@@ -39,7 +39,7 @@ type heldToken struct {
 }
 
 func newTokenSource(c *Client, signIn SignIn) *tokenSource {
-	return &tokenSource{client: c, signIn: signIn, turn: make(chan struct{}, 1), held: map[string]heldToken{}}
+	return &tokenSource{client: c, signIn: signIn, held: map[string]heldToken{}}
 }
 
 // GetToken implements azcore.TokenCredential.
@@ -53,12 +53,10 @@ func (s *tokenSource) get(ctx context.Context, audience string, maxAge time.Dura
 	if held := s.lookUp(audience); usable(held) {
 		return held.AccessToken, held.err
 	}
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return azcore.AccessToken{}, ctx.Err()
+	if err := s.signingIn.Take(ctx); err != nil {
+		return azcore.AccessToken{}, err
 	}
+	defer s.signingIn.Release()
 	old := s.lookUp(audience)
 	if usable(old) {
 		return old.AccessToken, old.err

@@ -16,7 +16,7 @@ func (w *walk) collect(ctx context.Context) *Result {
 		result.Problems.Add(cancellation(result.Steps))
 	}
 	result.Problems = result.Problems.Merged()
-	w.reads.Clear()
+	w.reads = nil
 	// A plan's tasks live through the apply, which needs none of this.
 	for _, t := range w.tasks {
 		t.outputs, t.needs, t.after, t.waiters = nil, nil, nil, nil

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/value"
 )
 
@@ -14,15 +15,17 @@ type running struct {
 	task *task
 }
 
+func current(ctx context.Context) running { return ctx.Value(runningKey{}).(running) }
+
 // StepID gives the address of the step that ctx was made for.
-func StepID(ctx context.Context) string { return ctx.Value(runningKey{}).(running).task.node.ID }
+func StepID(ctx context.Context) string { return current(ctx).task.node.ID }
 
 // Applying reports whether the change being planned is about to be made, so that previews can be left out.
-func Applying(ctx context.Context) bool { return ctx.Value(runningKey{}).(running).walk.plan != nil }
+func Applying(ctx context.Context) bool { return current(ctx).walk.plan != nil }
 
 // Note tells the user what the step is waiting for.
 func Note(ctx context.Context, note string) {
-	r := ctx.Value(runningKey{}).(running)
+	r := current(ctx)
 	r.walk.mutex.Lock()
 	defer r.walk.mutex.Unlock()
 	if note != r.task.note {
@@ -33,31 +36,15 @@ func Note(ctx context.Context, note string) {
 
 // Announce publishes outputs before Apply has ended, so that they are reported even if it then fails.
 func Announce(ctx context.Context, outputs *value.Value) {
-	r := ctx.Value(runningKey{}).(running)
+	r := current(ctx)
 	r.walk.mutex.Lock()
 	defer r.walk.mutex.Unlock()
 	r.task.outputs = outputs
 	r.walk.publishOutputs(r.task.node.ID)
 }
 
-type sharedRead[T any] struct {
-	done   chan struct{}
-	result T
-	err    error
-}
-
 // Shared calls read once per walk for a key, and gives every step that asks the same answer.
 // Plan and apply are separate walks, and an answer does not show what the walk has written since.
 func Shared[T any](ctx context.Context, key string, read func() (T, error)) (T, error) {
-	mine := &sharedRead[T]{done: make(chan struct{})}
-	reads := ctx.Value(runningKey{}).(running).walk.reads
-	stored, loaded := reads.LoadOrStore(key, mine)
-	shared := stored.(*sharedRead[T])
-	if loaded {
-		<-shared.done
-	} else {
-		defer close(shared.done)
-		shared.result, shared.err = read()
-	}
-	return shared.result, shared.err
+	return memo.Get(ctx, current(ctx).walk.reads, key, func(context.Context) (T, error) { return read() })
 }

@@ -7,7 +7,7 @@ import (
 
 // Follows reports whether this step starts only once the step with that address has ended.
 func Follows(ctx context.Context, address string) bool {
-	r := ctx.Value(runningKey{}).(running)
+	r := current(ctx)
 	r.walk.mutex.Lock()
 	defer r.walk.mutex.Unlock()
 	seen := map[*task]bool{}

@@ -5,7 +5,7 @@ import "context"
 // Pending lists the steps that this one needs, directly or not, whose planned changes the world does not show yet.
 // While applying there are none.
 func Pending(ctx context.Context) []string {
-	r := ctx.Value(runningKey{}).(running)
+	r := current(ctx)
 	if r.walk.plan != nil {
 		return nil
 	}

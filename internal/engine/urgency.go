@@ -7,7 +7,7 @@ const slowWeight = 100
 
 // Urgency weighs the longest chain of steps that starts at the running one. Where steps must queue,
 // serving the more urgent first shortens the whole run.
-func Urgency(ctx context.Context) int { return ctx.Value(runningKey{}).(running).task.urgency }
+func Urgency(ctx context.Context) int { return current(ctx).task.urgency }
 
 // weigh sets the urgency of tasks that were added together. Steps found by reading are as urgent as their parent.
 func weigh(added []*task, parent *task) {

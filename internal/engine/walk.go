@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/value"
 )
@@ -76,7 +77,7 @@ type walk struct {
 	options Options
 	// plan is set when applying.
 	plan  *Result
-	reads *sync.Map
+	reads *memo.Mixed
 
 	mutex       sync.Mutex
 	tasks       map[string]*task
@@ -90,7 +91,8 @@ type walk struct {
 }
 
 func (w *walk) run(ctx context.Context) *Result {
-	w.tasks, w.reads = make(map[string]*task, len(w.graph.nodes)), &sync.Map{}
+	w.tasks, w.reads = make(map[string]*task, len(w.graph.nodes)), &memo.Mixed{}
+	ctx = memo.NewRound(ctx)
 	w.indexOutputs()
 	w.mutex.Lock()
 	w.roots = w.add(w.graph.nodes, nil)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/problem"
 )
 
@@ -59,10 +60,10 @@ type DevOps struct {
 	client       *azure.Client
 	basic        string
 
-	pools    azure.Memo[string, int64]
-	roles    azure.Memo[int64, []roleAssignment]
-	subjects azure.Memo[struct{}, map[string]string]
-	members  azure.Memo[string, string]
+	pools    memo.Cache[string, int64]
+	roles    memo.Cache[int64, []roleAssignment]
+	subjects memo.Cache[struct{}, map[string]string]
+	members  memo.Cache[string, string]
 }
 
 // NewDevOps signs in with a personal access token, or as the client's own principal if that is "".

@@ -13,6 +13,7 @@ import (
 	"github.com/bradleyfalzon/ghinstallation/v2"
 	"github.com/google/go-github/v93/github"
 
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/problem"
 )
 
@@ -39,7 +40,7 @@ type GitHub struct {
 	api     *github.Client
 	app     *ghinstallation.AppsTransport
 	// signingIn guards installation.
-	signingIn    turn
+	signingIn    memo.Lock
 	installation *ghinstallation.Transport
 }
 
@@ -47,7 +48,7 @@ type GitHub struct {
 func NewGitHub(options GitHubOptions) (*GitHub, error) {
 	options.APIURL = strings.TrimRight(cmp.Or(options.APIURL, options.Scope.APIURL()), "/")
 	options.Secret = strings.TrimSpace(options.Secret)
-	g := &GitHub{options: options, signingIn: make(turn, 1)}
+	g := &GitHub{options: options}
 	var err error
 	if options.AppID != 0 {
 		if g.app, err = ghinstallation.NewAppsTransport(options.Transport, options.AppID, []byte(options.Secret)); err != nil {
@@ -168,10 +169,10 @@ func (g *GitHub) token(ctx context.Context) (string, error) {
 	if g.app == nil {
 		return g.options.Secret, nil
 	}
-	if err := g.signingIn.take(ctx); err != nil {
+	if err := g.signingIn.Take(ctx); err != nil {
 		return "", err
 	}
-	defer g.signingIn.release()
+	defer g.signingIn.Release()
 	if g.installation == nil {
 		id, err := g.findInstallation(ctx)
 		if err != nil {

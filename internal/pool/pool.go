@@ -67,17 +67,3 @@ func splitURL(text string) (host string, path []string, err error) {
 func joinURL(host string, path ...string) string {
 	return (&url.URL{Scheme: "https", Host: host, Path: strings.Join(path, "/")}).String()
 }
-
-// turn is a lock that may be held across a request, since a waiter can give up on it.
-type turn chan struct{}
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/azvend/azvend/internal/memo"
 )
 
 // A GitHub App may send 5,000 requests an hour, and its runners need some of them to register.
@@ -19,7 +21,7 @@ const (
 // that waiting costs do not grow with the number of waiters.
 type Roster struct {
 	Pool
-	turn    turn
+	listing memo.Lock
 	limiter *rate.Limiter
 	begun   time.Time
 	byName  map[string]Agent
@@ -28,15 +30,15 @@ type Roster struct {
 
 // NewRoster makes a roster that has not listed the pool yet.
 func NewRoster(p Pool) *Roster {
-	return &Roster{Pool: p, turn: make(turn, 1), limiter: rate.NewLimiter(listingsPerSecond, listingBurst)}
+	return &Roster{Pool: p, limiter: rate.NewLimiter(listingsPerSecond, listingBurst)}
 }
 
 // Since gives an agent's registration, or nil, from a listing begun after a moment. The zero time takes any listing.
 func (r *Roster) Since(ctx context.Context, moment time.Time, name string) (*Agent, error) {
-	if err := r.turn.take(ctx); err != nil {
+	if err := r.listing.Take(ctx); err != nil {
 		return nil, err
 	}
-	defer r.turn.release()
+	defer r.listing.Release()
 	if !r.begun.After(moment) {
 		if err := r.list(ctx); err != nil {
 			return nil, err

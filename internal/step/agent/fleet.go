@@ -12,6 +12,7 @@ import (
 
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/pool"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
@@ -25,8 +26,8 @@ type Fleet struct {
 	joined        map[string][]service
 	drainTimeouts map[string]time.Duration
 
-	organizations azure.Memo[string, *pool.DevOps]
-	rosters       azure.Memo[string, *pool.Roster]
+	organizations memo.Cache[string, *pool.DevOps]
+	rosters       memo.Cache[string, *pool.Roster]
 	// deleted holds the keys of the groups that this run has deleted, which a listing may still show.
 	deleted sync.Map
 	// What the sets tell the sweeps: the groups that are their members and the subnets that they fill, by key,
