@@ -7,7 +7,11 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources/v3"
 )
 
-const groupVersion = "2022-09-01"
+const (
+	groupVersion = "2022-09-01"
+	// GroupType is the resource type of a resource group.
+	GroupType = "Microsoft.Resources/resourceGroups"
+)
 
 // Tracked is what a resource group and every resource with a location have in common.
 type Tracked struct {

@@ -41,13 +41,13 @@ func (j *job) rehearsalOptions() (azure.Options, error) {
 		return azure.Options{}, err
 	}
 	j.rehearsal = sandbox.New(sandbox.Options{Profile: profile, Rehearsal: true, DiscardRequests: true})
-	for _, given := range j.program.Givens() {
+	for _, given := range givensOf(j.program) {
 		if given.Location != "" {
 			j.rehearsal.AssumeLocation(given.Location)
 		}
 		j.rehearsal.Assume(given.ID)
 	}
-	for url, group := range j.program.RunnerGroups {
+	for url, group := range j.program.Kinds.Agents.RunnerGroups {
 		j.rehearsal.AddRunnerGroup(url, group)
 	}
 	j.host.Log("Rehearsing against a simulated Azure. No credential is loaded and nothing real is touched.")

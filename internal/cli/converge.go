@@ -9,10 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/azvend/azvend/internal/compile"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/report"
+	"github.com/azvend/azvend/internal/selection"
+	"github.com/azvend/azvend/internal/step"
 	"github.com/azvend/azvend/internal/value"
 )
 
@@ -26,13 +27,13 @@ func (a *app) planCommand() *cobra.Command {
   azvend plan --drift --exit-code    exit 3 if Azure differs from the manifest`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			flags.options.Previews = true
+			flags.options.Purpose = step.Preview
 			return a.converge(command.Context(), &flags, false)
 		},
 	}
 	a.addConvergingFlags(command, &flags)
 	command.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with 3 if there are changes")
-	command.Flags().BoolVar(&flags.options.Destroy, "destroy", false, "show what destroy would remove")
+	command.Flags().BoolVar(&flags.destroy, "destroy", false, "show what destroy would remove")
 	command.MarkFlagsMutuallyExclusive("destroy", "shard")
 	return command
 }
@@ -61,7 +62,7 @@ func (a *app) destroyCommand() *cobra.Command {
 		Example: "  azvend destroy --only subscriptions.search --yes",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			flags.options.Destroy = true
+			flags.destroy = true
 			return a.converge(command.Context(), &flags, true)
 		},
 	}
@@ -77,9 +78,6 @@ const fleetSteps, fleetGCPercent = 1000, 25
 
 // converge plans everything, and then, if it is to write and the plan has no error, applies.
 func (a *app) converge(ctx context.Context, flags *runFlags, write bool) error {
-	if flags.options.Destroy {
-		flags.options.LookupOnly, flags.options.Prune = true, true
-	}
 	j, err := a.load(flags)
 	if err != nil {
 		return err
@@ -105,7 +103,7 @@ func (a *app) converge(ctx context.Context, flags *runFlags, write bool) error {
 		return j.conclude(plan, exitChanges)
 	case !write:
 		return j.conclude(plan, exitDone)
-	case flags.options.Destroy && !flags.yes && plan.Changed() && !j.confirmed(ctx, plan):
+	case flags.destroy && !flags.yes && plan.Changed() && !j.confirmed(ctx, plan):
 		plan.Problems.Add(problem.Errorf(problem.Manifest, "destroy was not confirmed, so nothing was removed").WithFix(`answer "yes", or pass --yes`))
 		return j.conclude(plan, exitBadInput)
 	}
@@ -117,16 +115,16 @@ func isBadInput(p *problem.Problem) bool {
 }
 
 // work selects the steps, and checks the flags that bear on them.
-func (j *job) work(write bool) (compile.Work, error) {
-	choose := j.program.Converge
-	if j.env.Destroy {
-		choose = j.program.Destroy
+func (j *job) work(write bool) (selection.Work, error) {
+	choose := selection.Converge
+	if j.env.Destroys() {
+		choose = selection.Destroy
 	}
-	work, problems := choose(j.flags.selection)
-	if write && !j.env.Destroy {
-		problems.Add(j.program.UnsetSecrets()...)
+	work, problems := choose(j.program, j.flags.selection)
+	if write && !j.env.Destroys() {
+		problems.Add(j.program.Secrets.Unset()...)
 	}
-	if len(j.env.Cancel) > 0 && !j.env.Prune {
+	if len(j.env.Cancel) > 0 && !j.env.Removes() {
 		problems.Add(problem.Errorf(problem.Manifest, "--cancel-subscription goes with a removal").WithFix("use it with destroy or --prune"))
 	}
 	if j.flags.expect != "" {
@@ -138,7 +136,7 @@ func (j *job) work(write bool) (compile.Work, error) {
 	return work, j.admit(problems)
 }
 
-func (j *job) plan(ctx context.Context, work compile.Work) *engine.Result {
+func (j *job) plan(ctx context.Context, work selection.Work) *engine.Result {
 	defer j.host.Group("Plan")()
 	work.Options.Progress = j.host.Progress
 	return engine.Plan(ctx, work.Graph, work.Options)

@@ -6,16 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/azvend/azvend/internal/compile"
 	"github.com/azvend/azvend/internal/manifest"
+	"github.com/azvend/azvend/internal/selection"
 	"github.com/azvend/azvend/internal/step"
 )
 
 // runFlags are the flags of the commands that read a manifest. Each command adds the groups that it takes.
 type runFlags struct {
 	sources   manifest.Sources
-	selection compile.Selection
+	selection selection.Flags
 	options   step.Options
+	// These four make the mode.
+	destroy, prune, drift, redeploy bool
 
 	rehearse         bool
 	rehearsalProfile string
@@ -23,6 +25,24 @@ type runFlags struct {
 	parallel, maxFailures, maxNewSubscriptions count
 	expect                                     string
 	exitCode, yes                              bool
+}
+
+// stepOptions gives the options with the mode that the flags ask for.
+func (f *runFlags) stepOptions() step.Options {
+	options := f.options
+	switch {
+	case f.destroy:
+		options.Goal = step.Destroy
+	case f.prune:
+		options.Goal = step.Prune
+	}
+	switch {
+	case f.redeploy:
+		options.Recheck = step.Redeploy
+	case f.drift:
+		options.Recheck = step.Drift
+	}
+	return options
 }
 
 // count is a flag that cannot be negative.
@@ -68,9 +88,9 @@ func (a *app) addConvergingFlags(command *cobra.Command, f *runFlags) {
 	addRemovalFlags(command, f)
 	flags := command.Flags()
 	flags.Var(&f.selection.Shard, "shard", "run one part of the fleet with the shared steps; 0/N runs only those")
-	flags.BoolVar(&f.options.Prune, "prune", false, "delete what azvend made for entries that have left the manifest")
-	flags.BoolVar(&f.options.Drift, "drift", false, "ask Azure's what-if about unchanged deployments too")
-	flags.BoolVar(&f.options.Redeploy, "redeploy", false, "deploy unchanged deployments again")
+	flags.BoolVar(&f.prune, "prune", false, "delete what azvend made for entries that have left the manifest")
+	flags.BoolVar(&f.drift, "drift", false, "ask Azure's what-if about unchanged deployments too")
+	flags.BoolVar(&f.redeploy, "redeploy", false, "deploy unchanged deployments again")
 	flags.BoolVar(&f.options.TakeOver, "take-over", false, "make this manifest the owner of what another one made")
 	f.maxNewSubscriptions = defaultMaxNewSubscriptions
 	flags.Var(&f.maxNewSubscriptions, "max-new-subscriptions", "the most subscriptions that one run may vend")

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/azvend/azvend/internal/azure"
-	"github.com/azvend/azvend/internal/compile"
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/host"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/sandbox"
+	"github.com/azvend/azvend/internal/selection"
 	"github.com/azvend/azvend/internal/step"
 )
 
@@ -26,7 +26,7 @@ type survey struct {
 
 // surveyRights rehearses a manifest's whole life: a first apply, and then the plan of a destroy.
 func (a *app) surveyRights(ctx context.Context, flags runFlags) (*survey, error) {
-	ctx = step.Survey(ctx)
+	flags.options.Purpose = step.Survey
 	flags.rehearse, flags.rehearsalProfile = true, string(sandbox.Instant)
 	j, work, err := a.loadSilently(flags)
 	if err != nil {
@@ -50,11 +50,11 @@ func (a *app) surveyRights(ctx context.Context, flags runFlags) (*survey, error)
 	}
 	found.gaps = gapsIn(result, j.secrets.redact)
 
-	flags.options = step.Options{Destroy: true, LookupOnly: true, Prune: true}
+	flags.destroy = true
 	if j, work, err = a.loadSilently(flags); err != nil {
 		return nil, err
 	}
-	// A client remembers what its run has read and claimed.
+	// A client remembers what its run has read.
 	if j.env.Azure, err = azure.New(tenant); err != nil {
 		return nil, err
 	}
@@ -63,11 +63,11 @@ func (a *app) surveyRights(ctx context.Context, flags runFlags) (*survey, error)
 	return found, nil
 }
 
-func (a *app) loadSilently(flags runFlags) (*job, compile.Work, error) {
+func (a *app) loadSilently(flags runFlags) (*job, selection.Work, error) {
 	silent := &app{Process: a.Process, host: host.Detect(func(string) string { return "" }, io.Discard, io.Discard, a.secrets.redact)}
 	j, err := silent.load(&flags)
 	if err != nil {
-		return nil, compile.Work{}, err
+		return nil, selection.Work{}, err
 	}
 	work, err := j.work(false)
 	return j, work, err

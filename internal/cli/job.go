@@ -30,7 +30,7 @@ type job struct {
 // load reads and compiles the manifest. Its error holds every problem.
 func (a *app) load(flags *runFlags) (*job, error) {
 	a.about.Rehearsal = flags.rehearse
-	j := &job{app: a, flags: flags, env: &step.Env{Options: flags.options, Getenv: a.Getenv, Mask: a.mask}}
+	j := &job{app: a, flags: flags, env: &step.Env{Options: flags.stepOptions(), Getenv: a.Getenv, Mask: a.mask}}
 	tree, problems := manifest.Load(flags.sources)
 	if tree != nil {
 		var more problem.List

@@ -51,14 +51,14 @@ func (a *app) specsCommand() *cobra.Command {
 
 // chooseLibraries gives the resource group of each library that is asked for, by its key or else its name.
 func (a *app) chooseLibraries(flags *runFlags, wanted string) (*job, map[string]string, error) {
-	if id, _ := azure.ParseID(wanted); id.Is("Microsoft.Resources/resourceGroups") {
+	if id, _ := azure.ParseID(wanted); id.Is(azure.GroupType) {
 		return &job{app: a, flags: flags, env: &step.Env{}}, map[string]string{id.Name: id.String()}, nil
 	}
 	j, err := a.load(flags)
 	if err != nil {
 		return nil, nil, err
 	}
-	groups := j.program.LibraryGroups()
+	groups := j.program.Kinds.Libraries.Groups()
 	keys := slices.Sorted(maps.Keys(groups))
 	maps.DeleteFunc(groups, func(key, _ string) bool { return wanted != "" && key != wanted })
 	switch {

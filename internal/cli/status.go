@@ -8,22 +8,33 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/azvend/azvend/internal/compile"
+	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/report"
+	"github.com/azvend/azvend/internal/selection"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/agent"
+	"github.com/azvend/azvend/internal/step/deployment"
+	"github.com/azvend/azvend/internal/step/subscription"
 )
+
+// siteStatus is how a subscription, and what the manifest runs in it, fares now.
+type siteStatus struct {
+	subscription.Row
+	Deployments []deployment.Row `json:"deployments"`
+	Agents      []agent.Row      `json:"agents"`
+}
 
 // statusList is the document that status --json prints.
 type statusList struct {
-	OK            bool             `json:"ok"`
-	Rehearsal     bool             `json:"rehearsal,omitempty"`
-	Subscriptions []compile.Status `json:"subscriptions"`
-	Problems      problem.List     `json:"problems"`
+	OK            bool          `json:"ok"`
+	Rehearsal     bool          `json:"rehearsal,omitempty"`
+	Subscriptions []*siteStatus `json:"subscriptions"`
+	Problems      problem.List  `json:"problems"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	flags := runFlags{options: step.Options{LookupOnly: true}}
+	var flags runFlags
 	command := &cobra.Command{
 		Use:     "status",
 		Short:   "List the subscriptions, the spec versions that they run, and their agents",
@@ -40,7 +51,12 @@ func (a *app) status(ctx context.Context, flags *runFlags) error {
 	if err != nil {
 		return err
 	}
-	work, found, problems := j.program.Inspect(flags.selection)
+	statuses := []*siteStatus{}
+	work, problems := selection.Inspect(j.program, flags.selection, func(at step.Site) *engine.Node {
+		status := new(siteStatus)
+		statuses = append(statuses, status)
+		return j.inspection(at, status)
+	})
 	if err := j.admit(problems); err != nil {
 		return err
 	}
@@ -49,8 +65,25 @@ func (a *app) status(ctx context.Context, flags *runFlags) error {
 	}
 	work.Options.Parallel = int(flags.parallel)
 	problems = slices.Concat(j.warnings, j.plan(ctx, work).Problems).Merged()
-	list := statusList{OK: !problems.Failed(), Rehearsal: flags.rehearse, Subscriptions: found(), Problems: problems}
+	statuses = slices.DeleteFunc(statuses, func(s *siteStatus) bool { return s.Key == "" })
+	list := statusList{OK: !problems.Failed(), Rehearsal: flags.rehearse, Subscriptions: statuses, Problems: problems}
 	return a.show(list, statusTables(list.Subscriptions), problems)
+}
+
+// inspection makes the step that fills in a subscription's status.
+func (j *job) inspection(at step.Site, status *siteStatus) *engine.Node {
+	inspect := func(ctx context.Context, place step.Place) (engine.Change, error) {
+		row, err := subscription.Status(ctx, j.env, at.Address, place)
+		*status = siteStatus{Row: row, Deployments: []deployment.Row{}, Agents: []agent.Row{}}
+		if err != nil || place.Pending() {
+			return engine.Change{}, err
+		}
+		deployments, err := deployment.Status(ctx, j.env, row.ID)
+		agents, problems := j.program.Kinds.Agents.Status(ctx, row.ID)
+		status.Deployments, status.Agents = append(status.Deployments, deployments...), append(status.Agents, agents...)
+		return engine.Change{Problems: problems}, err
+	}
+	return &engine.Node{ID: at.Address.Child("status"), Step: step.New(j.env, inspect), Input: at.Place.At(at.Tree.Position), Quiet: true}
 }
 
 // show ends a command whose result is not a report of steps.
@@ -67,7 +100,7 @@ func (a *app) show(document any, text string, problems problem.List) error {
 	return nil
 }
 
-func statusTables(statuses []compile.Status) string {
+func statusTables(statuses []*siteStatus) string {
 	var subscriptions, deployments, agents [][]string
 	for _, s := range statuses {
 		subscriptions = append(subscriptions, []string{s.Key, s.ID, s.Name, s.State, s.ManagementGroup})

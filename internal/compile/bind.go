@@ -4,33 +4,32 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/manifest"
 	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/secret"
 	"github.com/azvend/azvend/internal/value"
 )
-
-// attributes lists what a reference may ask of each section's entries.
-var attributes = map[string][]string{
-	"resourceGroups": {"id", "name"},
-	"identities":     {"id", "principalId", "clientId"},
-	"deployments":    {"outputs"},
-}
 
 // Past this many, a file is not a manifest with slips, and suggesting names would be slow.
 const mostBadReferences = 200
 
 // binder substitutes variables, the environment and secrets, and ties every other reference to a step.
 type binder struct {
-	*builder
+	*step.Builder
+	secrets *secret.Secrets
+	// sections are those of a subscription whose entries a reference may name.
+	sections           []step.Section
 	manifest           *value.Value
 	subscriptions      map[string]*value.Value
-	sources            map[string]*value.Value
+	secretValues       map[string]*value.Value
 	expanded, failures int
 }
 
 // scope is what short references mean: the top level, or one subscription.
 type scope struct {
-	key   string
+	site  address.Address
 	tree  *value.Value
 	outer *scope
 	// declared holds the variables as written, and vars those that are resolved.
@@ -39,29 +38,34 @@ type scope struct {
 	open []string
 }
 
-func newScope(key string, tree *value.Value, outer *scope) *scope {
-	s := &scope{key: key, tree: tree, outer: outer, declared: map[string]*value.Value{}, vars: map[string]*value.Value{}}
+func newScope(site address.Address, tree *value.Value, outer *scope) *scope {
+	s := &scope{site: site, tree: tree, outer: outer, declared: map[string]*value.Value{}, vars: map[string]*value.Value{}}
 	for _, variable := range tree.Get("vars").All() {
 		s.declared[variable.Key] = variable.Value
 	}
 	return s
 }
 
-func (b *builder) bind(tree *value.Value) *value.Value {
-	r := &binder{builder: b, manifest: tree, subscriptions: map[string]*value.Value{}, sources: map[string]*value.Value{}}
+func bind(b *step.Builder, secrets *secret.Secrets, tree *value.Value) *value.Value {
+	r := &binder{Builder: b, secrets: secrets, manifest: tree, subscriptions: map[string]*value.Value{}, secretValues: map[string]*value.Value{}}
 	for _, subscription := range tree.Get("subscriptions").All() {
 		r.subscriptions[subscription.Key] = subscription.Value
 	}
-	top := newScope("", tree, nil)
-	for _, secret := range tree.Get("secrets").All() {
-		r.sources[secret.Key] = b.secret(secret, r.resolve(secret.Value, top))
+	for _, section := range step.SectionsUnder(b.Env.Kinds, step.Subscription) {
+		if section.Attributes != nil {
+			r.sections = append(r.sections, section)
+		}
+	}
+	top := newScope(address.Address{}, tree, nil)
+	for _, declared := range tree.Get("secrets").All() {
+		r.secretValues[declared.Key] = secrets.Declare(b, declared, r.resolve(declared.Value, top))
 	}
 	bound := r.resolveScope(top, "archetypes", "subscriptions", "secrets")
 	subscriptions := tree.Get("subscriptions")
 	if subscriptions.Is(value.Map) {
 		subscriptions = subscriptions.With(nil)
 		for i, subscription := range subscriptions.Entries {
-			subscriptions.Entries[i].Value = r.resolveScope(newScope(subscription.Key, subscription.Value, top))
+			subscriptions.Entries[i].Value = r.resolveScope(newScope(address.New("subscriptions", subscription.Key), subscription.Value, top))
 		}
 	}
 	return bound.With(value.Fields{"subscriptions": subscriptions})
@@ -96,18 +100,19 @@ func (r *binder) resolve(v *value.Value, s *scope) *value.Value {
 			r.failures++
 			// The line may be an archetype's, which does not show whose request lacks a variable.
 			if s.outer != nil {
-				p.Step = "subscriptions." + s.key
+				p.Step = s.site.String()
 			}
 		}
 		return found, p
 	})
-	r.problems.Add(problems...)
+	r.Problems.Add(problems...)
 	return resolved
 }
 
 func (r *binder) lookup(reference *value.Reference, s *scope) (*value.Value, *problem.Problem) {
-	roots := []string{"vars", "env", "secrets", "subscription", "subscriptions", "resourceGroups", "identities", "deployments"}
+	roots := r.withSections("vars", "env", "secrets", "subscription", "subscriptions")
 	path := reference.Path
+	alsoAtTop := slices.Contains(step.KeysUnder(r.Env.Kinds, step.TopLevel), path[0])
 	switch {
 	case !slices.Contains(roots, path[0]):
 		fix := problem.Suggest(path[0], roots) + `; write "$${" for a literal "${"`
@@ -119,26 +124,26 @@ func (r *binder) lookup(reference *value.Reference, s *scope) (*value.Value, *pr
 	case path[0] == "env":
 		return r.environment(reference)
 	case path[0] == "secrets":
-		if source := r.sources[path[1]]; source != nil && len(path) == 2 {
-			r.useSecret(path[1])
-			return source, nil
+		if found := r.secretValues[path[1]]; found != nil && len(path) == 2 {
+			r.secrets.Use(path[1])
+			return found, nil
 		}
 		return nil, badReference(reference, problem.Suggest(path[1], r.manifest.Get("secrets").Keys()), "there is no such secret")
 	case path[0] == "subscriptions":
 		if r.subscriptions[path[1]] == nil {
 			return nil, badReference(reference, problem.Suggest(path[1], r.manifest.Get("subscriptions").Keys()), "there is no such subscription")
 		}
-		return stepOutput(reference, "subscriptions."+path[1], r.subscriptions[path[1]], path[2:])
-	case s.outer == nil && path[0] == "deployments":
-		return stepOutput(reference, "", s.tree, path)
+		return r.stepOutput(reference, address.New(path[:2]...), r.subscriptions[path[1]], path[2:])
+	case s.outer == nil && alsoAtTop:
+		return r.stepOutput(reference, s.site, s.tree, path)
 	case s.outer == nil:
 		return nil, badReference(reference, "start with subscriptions.KEY.", "this stands outside any subscription")
 	case path[0] == "subscription":
-		return stepOutput(reference, "subscriptions."+s.key, s.tree, path[1:])
-	case path[0] == "deployments" && !defines(s.tree, "deployments", path[1]) && defines(r.manifest, "deployments", path[1]):
-		return stepOutput(reference, "", r.manifest, path)
+		return r.stepOutput(reference, s.site, s.tree, path[1:])
+	case alsoAtTop && !step.Defines(s.tree, path[0], path[1]) && step.Defines(r.manifest, path[0], path[1]):
+		return r.stepOutput(reference, address.Address{}, r.manifest, path)
 	default:
-		return stepOutput(reference, "subscriptions."+s.key, s.tree, path)
+		return r.stepOutput(reference, s.site, s.tree, path)
 	}
 }
 
@@ -146,27 +151,36 @@ func badReference(reference *value.Reference, fix, reason string) *problem.Probl
 	return problem.Errorf(problem.Manifest, "${%s}: %s", reference.Text, reason).WithFix("%s", fix)
 }
 
+// withSections gives the words and then the keys of the sections that a reference may name.
+func (r *binder) withSections(words ...string) []string {
+	for _, section := range r.sections {
+		words = append(words, section.Key)
+	}
+	return words
+}
+
 // stepOutput binds a path that starts in the subscription, or the top level, with that address and tree.
-func stepOutput(reference *value.Reference, address string, tree *value.Value, path []string) (*value.Value, *problem.Problem) {
-	bound := func(step string, path []string) (*value.Value, *problem.Problem) {
+func (r *binder) stepOutput(reference *value.Reference, site address.Address, tree *value.Value, path []string) (*value.Value, *problem.Problem) {
+	bound := func(step address.Address, path []string) (*value.Value, *problem.Problem) {
 		return &value.Value{Kind: value.Expression, Parts: []value.Part{{Reference: &value.Reference{Text: reference.Text, Step: step, Path: path}}}}, nil
 	}
-	section := strings.Join(path[:min(len(path), 1)], "")
+	key := strings.Join(path[:min(len(path), 1)], "")
+	i := slices.IndexFunc(r.sections, func(section step.Section) bool { return section.Key == key })
 	switch {
 	case tree.Is(value.Unknown):
 		return tree, nil
-	case len(path) == 1 && section == "id":
-		return bound(address, path)
-	case len(path) == 1 && section == "key":
-		return value.Text(strings.TrimPrefix(address, "subscriptions.")), nil
-	case attributes[section] == nil || len(path) < 2:
-		return nil, badReference(reference, problem.Suggest(section, []string{"id", "key", "resourceGroups", "identities", "deployments"}), "a subscription has no such value")
-	case !defines(tree, section, path[1]):
-		return nil, badReference(reference, problem.Suggest(path[1], tree.Get(section).Keys()), "there is no "+path[1]+" under "+section)
-	case len(path) == 2 || !slices.Contains(attributes[section], path[2]) || section != "deployments" && len(path) > 3:
-		return nil, badReference(reference, "end it with ."+strings.Join(attributes[section], " or ."), path[1]+" has no such value")
+	case len(path) == 1 && key == "id":
+		return bound(site, path)
+	case len(path) == 1 && key == "key":
+		return value.Text(site.Key()), nil
+	case i < 0 || len(path) < 2:
+		return nil, badReference(reference, problem.Suggest(key, r.withSections("id", "key")), "a subscription has no such value")
+	case !step.Defines(tree, key, path[1]):
+		return nil, badReference(reference, problem.Suggest(path[1], tree.Get(key).Keys()), "there is no "+path[1]+" under "+key)
+	case len(path) == 2 || !slices.Contains(r.sections[i].Attributes, path[2]) || len(path) > 3 && !r.sections[i].Nested:
+		return nil, badReference(reference, "end it with ."+strings.Join(r.sections[i].Attributes, " or ."), path[1]+" has no such value")
 	default:
-		return bound(site{address: address}.addressOf(section, path[1]), path[2:])
+		return bound(site.Child(key, path[1]), path[2:])
 	}
 }
 
@@ -226,11 +240,11 @@ func (s *scope) outerVars() []string {
 
 func (r *binder) environment(reference *value.Reference) (*value.Value, *problem.Problem) {
 	name := reference.Path[1]
-	text := r.env.Getenv(name)
+	text := r.Env.Getenv(name)
 	switch {
 	case len(reference.Path) > 2:
 		return nil, badReference(reference, "end it after the name", "an environment variable is only text")
-	case slices.ContainsFunc(r.secrets, func(use *secretUse) bool { return use.variable == name }):
+	case r.secrets.Holds(name):
 		return nil, badReference(reference, "refer to it as ${secrets.KEY}", name+" holds a secret")
 	case strings.TrimSpace(text) == "":
 		return nil, badReference(reference, "set it; for a value that may be empty, use a variable and --var", "the environment variable "+name+" is blank or not set")

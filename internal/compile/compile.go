@@ -1,3 +1,7 @@
+// Package compile turns a manifest into the graph of steps, and describes the manifest as a JSON Schema.
+//
+// Variables are substituted first, and every other reference is bound to a step's output. Each kind in the table then
+// wires its own sections.
 package compile
 
 import (
@@ -9,70 +13,59 @@ import (
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/secret"
 	"github.com/azvend/azvend/internal/value"
 )
 
-// A fleet of 500 landing zones has about 12,000 steps.
-const maxSteps = 100_000
-
 // Program is a compiled manifest.
 type Program struct {
-	graph   *engine.Graph
-	builder *builder
+	Graph *engine.Graph
+	Env   *step.Env
+	Kinds Kinds
+	// Top is the top level, whose tree is the whole manifest with its references bound. Sites are its subscriptions.
+	Top     step.Site
+	Sites   []step.Site
+	Secrets *secret.Secrets
 }
 
-// Compile checks all that can be checked offline, and sets env's owner. The program is nil if there is an error.
+// Compile checks all that can be checked offline, and sets env's owner and kinds. The program is nil if there is an error.
 func Compile(manifest *value.Value, env *step.Env) (*Program, problem.List) {
-	b := &builder{env: env, added: map[string]*engine.Node{}}
-	b.root = b.bind(manifest)
-	b.decode(b.root, &b.document)
+	p := &Program{Env: env, Kinds: NewKinds(env), Secrets: secret.New(env)}
+	env.Kinds = p.Kinds.All
+	b := step.NewBuilder(env)
+	b.Root = bind(b, p.Secrets, manifest)
+	var top document
+	b.Decode(b.Root, &top, step.KeysUnder(env.Kinds, step.TopLevel)...)
 	// The name is hashed into derived names, and macOS types an accent differently.
-	env.Owner = norm.NFC.String(b.document.Name)
-	b.fixed(b.root.Get("name"), "name")
-	b.top = site{location: b.location(b.root.Get("location")), tags: b.root.Get("tags")}
+	env.Owner, b.Conventions = norm.NFC.String(top.Name), top.Conventions
+	b.Fixed(b.Root.Get("name"), "name")
 
-	b.libraries()
-	each(b, b.top, "subscriptions", b.document.Subscriptions, b.subscriptionAndContents)
-	b.deployments(b.top, b.document.Deployments)
-	if len(b.nodes) > maxSteps {
-		b.fail(b.root.Position, "split it into manifests with different names", "the manifest has more than %d steps", maxSteps)
-		return nil, b.problems.Merged()
+	p.Top = step.Site{Tree: b.Root, Location: b.Location(b.Root.Get("location")), Tags: b.Root.Get("tags")}
+	b.WireSite(p.Top)
+	if len(b.Nodes) > step.MaxSteps {
+		b.Fail(b.Root.Position, "split it into manifests with different names", "the manifest has more than %d steps", step.MaxSteps)
+		return nil, b.Problems.Merged()
 	}
-	for _, finish := range b.finishers {
-		finish()
+	b.Finish()
+
+	graph, problems := engine.NewGraph(b.Nodes, checkOutputs(b))
+	b.Problems.Add(problems...)
+	checkInputs(b)
+	if b.Problems.Failed() {
+		return nil, b.Problems.Merged()
 	}
-	graph, problems := engine.NewGraph(b.nodes, b.outputs())
-	b.problems.Add(problems...)
-	b.checkInputs()
-	if b.problems.Failed() {
-		return nil, b.problems.Merged()
-	}
-	return &Program{graph: graph, builder: b}, b.problems.Merged()
+	p.Graph, p.Sites = graph, b.Sites
+	return p, b.Problems.Merged()
 }
 
-// A key is part of addresses, tags and derived names.
-var subscriptionKey = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
-
-func (b *builder) subscriptionAndContents(e entry[subscriptionEntry]) {
-	if !subscriptionKey.MatchString(e.Key) {
-		b.fail(e.Position, `use up to 64 letters, digits, "-" and "_"`, "%q cannot be a subscription's key", e.Key)
-	}
-	at := b.within(b.top, e.Tree)
-	at.key, at.address, at.tree, at.place = e.Key, e.Address, e.Tree, value.Output(e.Address, "place")
-	b.sites = append(b.sites, at)
-	b.subscription(at, e)
-	b.deployments(at, e.Settings.Deployments)
-	b.agents(at, e.Settings.Agents)
-}
-
-// checkInputs decodes each step's input with what its area put in, leaving out what is already reported.
-func (b *builder) checkInputs() {
+// checkInputs decodes each step's input with what its wiring put in, leaving out what is already reported.
+func checkInputs(b *step.Builder) {
 	reported := map[problem.Position]bool{}
-	for _, p := range b.problems {
+	for _, p := range b.Problems {
 		reported[p.Position] = true
 	}
-	for _, node := range b.nodes {
-		checker, ok := node.Step.(step.Checker)
+	for _, node := range b.Nodes {
+		checker, ok := node.Step.(step.CheckedStep)
 		if !ok {
 			continue
 		}
@@ -81,7 +74,7 @@ func (b *builder) checkInputs() {
 				p = p.At(node.Input.Locate(p.Field))
 			}
 			if !reported[p.Position] {
-				b.problems.Add(p)
+				b.Problems.Add(p)
 			}
 		}
 	}
@@ -90,19 +83,19 @@ func (b *builder) checkInputs() {
 // Both hosts accept such a name, and compare names without case.
 var outputName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
-func (b *builder) outputs() *value.Value {
-	outputs := b.root.Get("outputs")
+func checkOutputs(b *step.Builder) *value.Value {
+	outputs := b.Root.Get("outputs")
 	taken := map[string]bool{"changed": true, "report": true}
 	for _, output := range outputs.All() {
 		switch {
 		case !outputName.MatchString(output.Key):
-			b.fail(output.Position, `use letters, digits, "-" and "_", starting with a letter`, "%q cannot be an output's name", output.Key)
+			b.Fail(output.Position, `use letters, digits, "-" and "_", starting with a letter`, "%q cannot be an output's name", output.Key)
 		case taken[strings.ToLower(output.Key)]:
-			b.fail(output.Position, "rename it", `the output name %q is taken: "changed" and "report" are azvend's own, and case does not count`, output.Key)
+			b.Fail(output.Position, "rename it", `the output name %q is taken: "changed" and "report" are azvend's own, and case does not count`, output.Key)
 		case output.Value.IsNull():
-			b.fail(output.Position, "give it a value, such as ${subscriptions.KEY.id}", "the output %s has no value", output.Key)
+			b.Fail(output.Position, "give it a value, such as ${subscriptions.KEY.id}", "the output %s has no value", output.Key)
 		case output.Value.HoldsSecret():
-			b.fail(output.Value.Position, "let the later step read the secret from its vault", "the output %s cannot hold a secret", output.Key)
+			b.Fail(output.Value.Position, "let the later step read the secret from its vault", "the output %s cannot hold a secret", output.Key)
 		}
 		taken[strings.ToLower(output.Key)] = true
 	}

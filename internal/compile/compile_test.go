@@ -47,7 +47,7 @@ outputs:
 	if program == nil {
 		t.Fatal(problems)
 	}
-	root := program.builder.root
+	root := program.Top.Tree
 	got := root.Get("subscriptions", "a", "tags").String() + root.Get("outputs").String()
 	if want := `{"label":"test-a/2"}{"stage":"test","sizes":[1,2]}`; got != want {
 		t.Errorf("got %s, want %s", got, want)

@@ -88,9 +88,9 @@ func graphText(t *testing.T, files []string) string {
 		t.Fatal(problems)
 	}
 	var text strings.Builder
-	for _, node := range program.graph.Nodes() {
+	for _, node := range program.Graph.Nodes() {
 		fmt.Fprintf(&text, "%s%s%s\n", node.ID, map[bool]string{true: " (quiet)"}[node.Quiet], map[bool]string{true: " (slow)"}[node.Slow])
-		lines := slices.Concat(labelled("needs", program.graph.Needs(node.ID)), labelled("after", node.After), leaves("", node.Input))
+		lines := slices.Concat(labelled("needs", program.Graph.Needs(node.ID)), labelled("after", node.After), leaves("", node.Input))
 		for _, line := range lines {
 			fmt.Fprintf(&text, "  %s\n", line)
 		}

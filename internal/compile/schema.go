@@ -3,21 +3,47 @@ package compile
 import (
 	"encoding"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/invopop/jsonschema"
+
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/subscription"
+	"github.com/azvend/azvend/internal/value"
 )
 
 // Schema describes a manifest to editors. It comes from the structs that the manifest is decoded into.
 func Schema() *jsonschema.Schema {
-	reflector := jsonschema.Reflector{Anonymous: true, DoNotReference: true, RequiredFromJSONSchemaTags: true, Mapper: textTypes}
-	schema := reflector.Reflect(document{})
-	schema.Title = "azvend manifest"
+	kinds := NewKinds(&step.Env{}).All
+	schema := describe(kinds, step.TopLevel, reflect.TypeFor[document]())
+	schema.Version, schema.Title = jsonschema.Version, "azvend manifest"
 	// A manifest may be split over files, so no one file needs the top-level keys.
 	schema.Required = nil
+	archetypes := schema.Properties.Value("archetypes").AdditionalProperties
+	// A copy of its own, since AsWritten changes a schema in place.
+	subscriptions := describe(kinds, step.TopLevel, reflect.TypeFor[struct{}]()).Properties.Value(subscription.Section).AdditionalProperties
+	for key, property := range subscriptions.Properties.FromOldest() {
+		archetypes.Properties.Set(key, property)
+	}
 	for property := schema.Properties.Oldest(); property != nil; property = property.Next() {
-		property.Value = asWritten(property.Value, property.Key == "subscriptions" || property.Key == "archetypes")
+		property.Value = value.AsWritten(property.Value, property.Key == subscription.Section || property.Key == "archetypes")
+	}
+	return schema
+}
+
+// describe gives the schema of a kind's entry: its own settings, and the sections that stand in it.
+func describe(kinds []step.Kind, kind engine.Kind, settings reflect.Type) *jsonschema.Schema {
+	reflector := jsonschema.Reflector{Anonymous: true, DoNotReference: true, RequiredFromJSONSchemaTags: true, Mapper: textTypes}
+	schema := reflector.ReflectFromType(settings)
+	schema.Version = ""
+	for owner, section := range step.SectionsUnder(kinds, kind) {
+		entry := describe(kinds, owner.Name, section.Settings)
+		if section.Single {
+			schema.Properties.Set(section.Key, entry.Properties.Value(section.Key))
+		} else {
+			schema.Properties.Set(section.Key, &jsonschema.Schema{Type: "object", Description: section.Description, AdditionalProperties: entry})
+		}
 	}
 	return schema
 }
@@ -27,40 +53,4 @@ func textTypes(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "string"}
 	}
 	return nil
-}
-
-// asWritten widens a schema to what the decoder takes: a reference anywhere, a scalar typed by its use, a lone value
-// for a list, and an empty entry. Where archetypes merge, any key may come from the other side or be dropped by false.
-func asWritten(schema *jsonschema.Schema, merged bool) *jsonschema.Schema {
-	if schema == nil || schema == jsonschema.FalseSchema || schema.Type == "" {
-		return schema
-	}
-	strict := *schema
-	strict.Description = ""
-	forms := []*jsonschema.Schema{&strict, {Type: "string", Pattern: `\$\{`}, {Type: "null"}}
-	switch strict.Type {
-	case "object":
-		for property := strict.Properties.Oldest(); property != nil; property = property.Next() {
-			property.Value = asWritten(property.Value, merged)
-		}
-		strict.AdditionalProperties = asWritten(strict.AdditionalProperties, merged)
-		if merged {
-			strict.Required = nil
-		}
-	case "array":
-		strict.Items = asWritten(strict.Items, merged)
-		if strict.Items != nil {
-			forms = append(forms, strict.Items)
-		}
-	case "string":
-		if strict.Enum == nil || slices.Contains(strict.Enum, "1") {
-			forms = append(forms, &jsonschema.Schema{Type: "number"}, &jsonschema.Schema{Type: "boolean"})
-		}
-	case "integer", "number":
-		forms = append(forms, &jsonschema.Schema{Type: "string", Pattern: `^[0-9.]+$`})
-	}
-	if merged {
-		forms = append(forms, &jsonschema.Schema{Enum: []any{false}})
-	}
-	return &jsonschema.Schema{Description: schema.Description, AnyOf: forms}
 }

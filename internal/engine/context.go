@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/value"
 )
@@ -18,10 +19,24 @@ type running struct {
 func current(ctx context.Context) running { return ctx.Value(runningKey{}).(running) }
 
 // StepID gives the address of the step that ctx was made for.
-func StepID(ctx context.Context) string { return current(ctx).task.node.ID }
+func StepID(ctx context.Context) address.Address { return current(ctx).task.node.ID }
 
 // Applying reports whether the change being planned is about to be made, so that previews can be left out.
 func Applying(ctx context.Context) bool { return current(ctx).walk.plan != nil }
+
+// Held reports whether the step is only read for its outputs, so that it can leave out all that a change would need.
+func Held(ctx context.Context) bool { return current(ctx).task.held }
+
+// PerWalk is state that starts from zero in the plan, and again in the apply.
+type PerWalk[T any] struct{ plan, apply T }
+
+// In gives the state of the walk that ctx belongs to.
+func (p *PerWalk[T]) In(ctx context.Context) *T {
+	if Applying(ctx) {
+		return &p.apply
+	}
+	return &p.plan
+}
 
 // Note tells the user what the step is waiting for.
 func Note(ctx context.Context, note string) {

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/value"
 )
@@ -19,7 +20,7 @@ func (f stepFunc) Plan(ctx context.Context, input *value.Value) Change { return 
 
 // slow takes a second to create its resource, and then gives its own ID as an output, or fails.
 func slow(id string, failure error, input value.Fields) *Node {
-	return &Node{ID: id, Input: value.Object(input), Step: stepFunc(func(context.Context, *value.Value) Change {
+	return &Node{ID: address.New(id), Input: value.Object(input), Step: stepFunc(func(context.Context, *value.Value) Change {
 		return Change{Action: Create, Outputs: value.Object(value.Fields{"id": value.PendingOutput()}), Apply: func(ctx context.Context) (Outcome, error) {
 			select {
 			case <-ctx.Done():
@@ -31,10 +32,12 @@ func slow(id string, failure error, input value.Fields) *Node {
 	})}
 }
 
-func from(step string) value.Fields { return value.Fields{"from": value.Output(step, "id")} }
+func from(step string) value.Fields {
+	return value.Fields{"from": value.Output(address.New(step), "id")}
+}
 
 func fixed(id string, change Change) *Node {
-	return &Node{ID: id, Step: stepFunc(func(context.Context, *value.Value) Change { return change })}
+	return &Node{ID: address.New(id), Step: stepFunc(func(context.Context, *value.Value) Change { return change })}
 }
 
 func converge(ctx context.Context, t *testing.T, options Options, outputs value.Fields, nodes ...*Node) (plan, applied *Result) {
@@ -79,7 +82,7 @@ func TestIndependentStepsRunAtOnceUpToTheLimit(t *testing.T) {
 func TestAFailureSkipsItsDependantsAndOtherBranchesFinish(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		set := fixed("set", Change{Then: []*Node{slow("set[0]", nil, nil)}})
-		set.Quiet, set.Needs = true, []string{"a"}
+		set.Quiet, set.Needs = true, []address.Address{address.New("a")}
 		_, applied := converge(t.Context(), t, Options{}, from("b"), slow("a", broken, nil), slow("b", nil, from("a")), set, slow("c", nil, nil))
 		expect(t, applied, "a create failed, b create skipped, set[0] create skipped, c create done")
 		if len(applied.Problems) != 1 || applied.Problems[0].Step != "a" || applied.Outputs.Get("from") != nil {
@@ -110,7 +113,7 @@ func TestNoWriteSeesAnUnknown(t *testing.T) {
 }
 
 func TestApplyStopsAtAReplaceThatThePlanDidNotShow(t *testing.T) {
-	node := &Node{ID: "a", Step: stepFunc(func(ctx context.Context, _ *value.Value) Change {
+	node := &Node{ID: address.New("a"), Step: stepFunc(func(ctx context.Context, _ *value.Value) Change {
 		if !Applying(ctx) {
 			return Change{Action: Deferred}
 		}
@@ -127,7 +130,7 @@ func TestAStepWithNothingToDoIsReadOnce(t *testing.T) {
 		_, _ = Shared(ctx, "list", func() (int32, error) { return reads.Add(1), nil })
 		return Change{}
 	})
-	_, applied := converge(t.Context(), t, Options{}, nil, &Node{ID: "a", Step: quiet}, &Node{ID: "b", Step: quiet, Needs: []string{"a"}})
+	_, applied := converge(t.Context(), t, Options{}, nil, &Node{ID: address.New("a"), Step: quiet}, &Node{ID: address.New("b"), Step: quiet, Needs: []address.Address{address.New("a")}})
 	if plans.Load() != 2 || reads.Load() != 1 || applied.Changed() {
 		t.Errorf("%d plans, %d reads, changed %v", plans.Load(), reads.Load(), applied.Changed())
 	}
@@ -150,8 +153,8 @@ func TestAnOrphanIsDeletedOnlyWhenPruning(t *testing.T) {
 func TestAHeldStepIsOnlyReadAndItsAddressCanBeDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sweep := fixed("sweep", Change{Then: []*Node{fixed("a", Change{Action: Delete})}})
-		sweep.Quiet, sweep.Needs = true, []string{"a"}
-		_, applied := converge(t.Context(), t, Options{Hold: func(id string) bool { return id == "a" }}, nil, slow("a", broken, nil), sweep)
+		sweep.Quiet, sweep.Needs = true, []address.Address{address.New("a")}
+		_, applied := converge(t.Context(), t, Options{Hold: func(id address.Address) bool { return id == address.New("a") }}, nil, slow("a", broken, nil), sweep)
 		expect(t, applied, "a delete done")
 	})
 }
@@ -187,5 +190,36 @@ func TestACycleIsSpelledOut(t *testing.T) {
 	_, problems := NewGraph([]*Node{slow("x", nil, from("a")), slow("a", nil, from("b")), slow("b", nil, from("a"))}, nil)
 	if !strings.Contains(problems.Error(), ": a -> b -> a") {
 		t.Errorf("got %v", problems)
+	}
+}
+
+func TestAPanicFailsOnlyItsStep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		applying := fixed("a", Change{Action: Create, Apply: func(context.Context) (Outcome, error) { panic("in apply") }})
+		planning := &Node{ID: address.New("b"), Step: stepFunc(func(context.Context, *value.Value) Change { panic("in plan") })}
+		beside := fixed("c", Change{Action: Create, Apply: func(context.Context) (Outcome, error) {
+			_, err := Each([]int{1}, 1, func(int) (int, error) { panic("in a goroutine") })
+			return Outcome{}, err
+		}})
+		_, applied := converge(t.Context(), t, Options{}, nil, applying, planning, beside, slow("d", nil, from("a")), slow("e", nil, nil))
+		expect(t, applied, "a create failed, b deferred failed, c create failed, d create skipped, e create done")
+		for _, cause := range []string{"bug: in apply", "bug: in plan", "bug: in a goroutine"} {
+			if !strings.Contains(applied.Problems.Error(), cause) {
+				t.Errorf("no problem says %q", cause)
+			}
+		}
+	})
+}
+
+func TestAFoundStepWhoseAddressIsTakenIsAnError(t *testing.T) {
+	for same, want := range map[[2]string]string{
+		{"", ""}:       "a keep planned, x keep planned, b keep failed",
+		{"one", "two"}: "a keep planned, x keep planned, b keep failed",
+		{"one", "one"}: "a keep planned, x keep planned, b keep planned",
+	} {
+		first, second := fixed("x", Change{}), fixed("x", Change{})
+		first.Same, second.Same = same[0], same[1]
+		graph, _ := NewGraph([]*Node{fixed("a", Change{Then: []*Node{first}}), fixed("b", Change{Then: []*Node{second}})}, nil)
+		expect(t, Plan(t.Context(), graph, Options{Parallel: 1}), want)
 	}
 }

@@ -22,7 +22,7 @@ func (w *walk) prepare(ctx context.Context, t *task) bool {
 	}
 	earlier := slices.Concat(t.needs, t.after)
 	if i := slices.IndexFunc(earlier, func(other *task) bool { return other.blocked }); i >= 0 {
-		w.skip(t, "waits for "+earlier[i].node.ID+", which did not succeed")
+		w.skip(t, "waits for "+earlier[i].result.ID+", which did not succeed")
 		return false
 	}
 	if w.plan != nil && w.options.MaxFailures > 0 && w.failures >= w.options.MaxFailures {
@@ -30,7 +30,7 @@ func (w *walk) prepare(ctx context.Context, t *task) bool {
 		return false
 	}
 	if i := slices.IndexFunc(t.needs, func(need *task) bool { return need.result.Action == Deferred }); i >= 0 && w.plan != nil {
-		w.record(t, Change{Action: Deferred, Reason: "waits for " + t.needs[i].node.ID})
+		w.record(t, Change{Action: Deferred, Reason: "waits for " + t.needs[i].result.ID})
 		return false
 	}
 	var problems problem.List
@@ -39,10 +39,7 @@ func (w *walk) prepare(ctx context.Context, t *task) bool {
 		return false
 	}
 	t.guessed = t.input.Awaits() != nil
-	// What had nothing to do in the plan, and has seen no change since, is not read a second time.
-	if planned := w.planned(t); planned != nil && !planned.restless && value.Equal(planned.input, t.input) &&
-		!slices.ContainsFunc(earlier, func(other *task) bool { return other.wrote }) &&
-		(t.parent == nil || planned.node == t.node) {
+	if planned := w.planned(t); planned != nil && isStillSettled(planned, t, earlier) {
 		w.record(t, *planned.change)
 		return false
 	}
@@ -50,6 +47,13 @@ func (w *walk) prepare(ctx context.Context, t *task) bool {
 		w.emit(Started, t)
 	}
 	return true
+}
+
+// isStillSettled reports a step that had nothing to do in the plan and has seen no change since, so it is not read again.
+func isStillSettled(planned, now *task, earlier []*task) bool {
+	sameStep := now.parent == nil || planned.node == now.node
+	anyWrote := slices.ContainsFunc(earlier, func(other *task) bool { return other.wrote })
+	return !planned.hasWork && sameStep && !anyWrote && value.Equal(planned.input, now.input)
 }
 
 func (w *walk) planned(t *task) *task {
@@ -60,7 +64,7 @@ func (w *walk) planned(t *task) *task {
 }
 
 func (w *walk) skip(t *task, reason string) {
-	t.blocked, t.restless, t.change = true, true, &Change{}
+	t.blocked, t.hasWork, t.change = true, true, &Change{}
 	t.result.Action, t.result.Status, t.result.Reason = Deferred, Skipped, reason
 	if planned := w.planned(t); planned != nil {
 		t.result.Action, t.result.ResourceID = planned.result.Action, planned.result.ResourceID
@@ -68,11 +72,15 @@ func (w *walk) skip(t *task, reason string) {
 }
 
 func (w *walk) execute(ctx context.Context, t *task) {
-	change := t.node.Step.Plan(ctx, t.input)
+	var change Change
+	if err := Recover(func() error { change = t.node.Step.Plan(ctx, t.input); return nil }); err != nil {
+		change.Problems = problem.From(err)
+	}
 	if !w.begin(ctx, t, change) {
 		return
 	}
-	outcome, err := change.Apply(ctx)
+	var outcome Outcome
+	err := Recover(func() (err error) { outcome, err = change.Apply(ctx); return err })
 
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -85,8 +93,7 @@ func (w *walk) execute(ctx context.Context, t *task) {
 	case err != nil && ctx.Err() != nil:
 		t.interrupt()
 	case err != nil:
-		t.report(problem.From(err))
-		t.result.Status, t.blocked = Failed, true
+		t.fail(problem.From(err)...)
 	case outcome.Deferred:
 		t.result.Action, t.result.Status = Deferred, Skipped
 	}
@@ -105,12 +112,11 @@ func (w *walk) begin(ctx context.Context, t *task, change Change) bool {
 		return false
 	}
 	if pending := t.input.Awaits(); pending != nil {
-		t.result.Action, t.result.Status, t.result.Reason = Deferred, Skipped, "waits for "+pending.Step
+		t.result.Action, t.result.Status, t.result.Reason = Deferred, Skipped, "waits for "+pending.Step.String()
 		return false
 	}
 	if refusal := w.refusal(t); refusal != nil {
-		t.report(problem.List{refusal})
-		t.result.Status, t.blocked = Failed, true
+		t.fail(refusal)
 		return false
 	}
 	t.result.Started, t.wrote = time.Now(), true
@@ -144,11 +150,11 @@ func (w *walk) record(t *task, change Change) {
 	t.change = &change
 	t.outputs = change.Outputs
 	t.result = StepResult{
-		ID: t.node.ID, Action: cmp.Or(change.Action, Keep), ResourceID: change.ResourceID, Reason: change.Reason,
+		ID: t.result.ID, Action: cmp.Or(change.Action, Keep), ResourceID: change.ResourceID, Reason: change.Reason,
 		Differences: change.Differences, Rights: change.Rights, Vends: change.Vends,
 	}
 	t.report(change.Problems)
-	t.restless = t.result.Action != Keep || change.Apply != nil || change.Problems.Failed()
+	t.hasWork = t.result.Action != Keep || change.Apply != nil || change.Problems.Failed()
 	switch {
 	case change.Problems.Failed():
 		t.result.Action, t.result.Status = cmp.Or(change.Action, Deferred), Failed
@@ -186,12 +192,17 @@ func (w *walk) effective(t *task, change Change) Change {
 func (t *task) report(problems problem.List) {
 	for _, p := range problems {
 		placed := *p
-		placed.Step = t.node.ID
+		placed.Step = t.result.ID
 		for at := t; at != nil && placed.File == ""; at = at.parent {
 			placed.Position = at.node.Input.Locate(p.Field)
 		}
 		t.problems.Add(&placed)
 	}
+}
+
+func (t *task) fail(problems ...*problem.Problem) {
+	t.report(problems)
+	t.result.Status, t.blocked, t.hasWork = Failed, true, true
 }
 
 func (t *task) interrupt() {

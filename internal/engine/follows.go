@@ -3,10 +3,12 @@ package engine
 import (
 	"context"
 	"slices"
+
+	"github.com/azvend/azvend/internal/address"
 )
 
 // Follows reports whether this step starts only once the step with that address has ended.
-func Follows(ctx context.Context, address string) bool {
+func Follows(ctx context.Context, id address.Address) bool {
 	r := current(ctx)
 	r.walk.mutex.Lock()
 	defer r.walk.mutex.Unlock()
@@ -17,7 +19,7 @@ func Follows(ctx context.Context, address string) bool {
 			return false
 		}
 		seen[t] = true
-		isOrFollows := func(earlier *task) bool { return earlier.node.ID == address || follows(earlier) }
+		isOrFollows := func(earlier *task) bool { return earlier.node.ID == id || follows(earlier) }
 		return slices.ContainsFunc(t.needs, isOrFollows) || slices.ContainsFunc(t.after, isOrFollows) || follows(t.parent)
 	}
 	return follows(r.task)

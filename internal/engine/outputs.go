@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/value"
 )
@@ -10,7 +11,7 @@ import (
 // lookup reads a step's outputs for a reference. A step that has none yet gives an unknown.
 func (w *walk) lookup(reference *value.Reference, _ problem.Position) (*value.Value, *problem.Problem) {
 	var outputs *value.Value
-	if t := w.tasks[reference.Step]; t != nil {
+	if t := w.tasks[taskKey{id: reference.Step}]; t != nil {
 		outputs = t.outputs
 	}
 	found, p := cmp.Or(outputs, value.PendingOutput()).Follow(reference.Path, reference.Text)
@@ -24,7 +25,7 @@ func (w *walk) lookup(reference *value.Reference, _ problem.Position) (*value.Va
 }
 
 func (w *walk) indexOutputs() {
-	w.outputsOf = map[string][]value.Entry{}
+	w.outputsOf = map[address.Address][]value.Entry{}
 	for _, output := range w.graph.outputs.All() {
 		for reference := range output.Value.References {
 			w.outputsOf[reference.Step] = append(w.outputsOf[reference.Step], output)
@@ -33,7 +34,7 @@ func (w *walk) indexOutputs() {
 }
 
 // publishOutputs passes on the graph's outputs that a step has just made known.
-func (w *walk) publishOutputs(step string) {
+func (w *walk) publishOutputs(step address.Address) {
 	if w.plan == nil || w.options.Output == nil {
 		return
 	}
@@ -59,7 +60,7 @@ func (w *walk) collectOutputs() (*value.Value, problem.List) {
 
 func (w *walk) willProduce(output *value.Value) bool {
 	for reference := range output.References {
-		if t := w.tasks[reference.Step]; t == nil || t.blocked {
+		if t := w.tasks[taskKey{id: reference.Step}]; t == nil || t.blocked {
 			return false
 		}
 	}

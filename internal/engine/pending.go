@@ -4,14 +4,14 @@ import "context"
 
 // Pending lists the steps that this one needs, directly or not, whose planned changes the world does not show yet.
 // While applying there are none.
-func Pending(ctx context.Context) []string {
+func Pending(ctx context.Context) []*Node {
 	r := current(ctx)
 	if r.walk.plan != nil {
 		return nil
 	}
 	r.walk.mutex.Lock()
 	defer r.walk.mutex.Unlock()
-	var pending []string
+	var pending []*Node
 	seen := map[*task]bool{}
 	var visit func(*task)
 	visit = func(t *task) {
@@ -20,8 +20,8 @@ func Pending(ctx context.Context) []string {
 				continue
 			}
 			seen[need] = true
-			if need.restless {
-				pending = append(pending, need.node.ID)
+			if need.hasWork {
+				pending = append(pending, need.node)
 			}
 			visit(need)
 		}

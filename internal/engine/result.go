@@ -45,7 +45,7 @@ type Result struct {
 	Outputs *value.Value
 
 	graph *Graph
-	tasks map[string]*task
+	tasks map[taskKey]*task
 }
 
 // Changed reports whether anything was written, or would be.

@@ -4,6 +4,7 @@ package engine
 import (
 	"context"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/value"
 )
@@ -13,23 +14,29 @@ type Step interface {
 	Plan(ctx context.Context, input *value.Value) Change
 }
 
+// Kind says what a step manages, such as "budget". The engine only carries it.
+type Kind string
+
 // Node is a step with its place in the graph.
 type Node struct {
 	// ID is the step's address, such as subscriptions.payments.agents.build.
-	ID   string
+	ID   address.Address
+	Kind Kind
 	Step Step
 	// Input may refer to other steps' outputs, which makes this step need them.
 	Input *value.Value
 	// Needs lists further steps that must be done first.
-	Needs []string
+	Needs []address.Address
 	// After only orders: such a step is not selected along with this one, and may be absent or deferred.
-	After []string
+	After []address.Address
 	// Quiet marks a step that only looks something up or fans out. It is reported only if it fails.
 	Quiet bool
 	// PlanOnly marks a step that only reports, so that what it found in the plan stands in the apply.
 	PlanOnly bool
 	// Slow marks a step that takes long, or whose effect does. It only bears on Urgency.
 	Slow bool
+	// Same lets several steps find this one. Nodes with one address and the same text here are one step, which runs once.
+	Same string
 }
 
 // Action is what a step does to its resource.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/value"
 )
@@ -13,9 +14,9 @@ import (
 type urgencyProbe map[string]int
 
 func (p urgencyProbe) Plan(ctx context.Context, _ *value.Value) engine.Change {
-	p[engine.StepID(ctx)] = engine.Urgency(ctx)
-	if engine.StepID(ctx) == "slow" {
-		return engine.Change{Then: []*engine.Node{{ID: "found", Step: p}}}
+	p[engine.StepID(ctx).String()] = engine.Urgency(ctx)
+	if engine.StepID(ctx).String() == "slow" {
+		return engine.Change{Then: []*engine.Node{{ID: address.New("found"), Step: p}}}
 	}
 	return engine.Change{}
 }
@@ -23,10 +24,10 @@ func (p urgencyProbe) Plan(ctx context.Context, _ *value.Value) engine.Change {
 func TestUrgencyWeighsTheLongestChainThatFollows(t *testing.T) {
 	probe := urgencyProbe{}
 	graph, problems := engine.NewGraph([]*engine.Node{
-		{ID: "root", Step: probe},
-		{ID: "slow", Step: probe, Needs: []string{"root"}, Slow: true},
-		{ID: "quick", Step: probe, Needs: []string{"root"}},
-		{ID: "last", Step: probe, After: []string{"quick"}},
+		{ID: address.New("root"), Step: probe},
+		{ID: address.New("slow"), Step: probe, Needs: []address.Address{address.New("root")}, Slow: true},
+		{ID: address.New("quick"), Step: probe, Needs: []address.Address{address.New("root")}},
+		{ID: address.New("last"), Step: probe, After: []address.Address{address.New("quick")}},
 	}, nil)
 	if problems.Failed() {
 		t.Fatal(problems)

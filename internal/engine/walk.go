@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/value"
@@ -20,9 +21,9 @@ type Options struct {
 	// Prune deletes orphans instead of reporting them.
 	Prune bool
 	// Hold marks steps that are only read for their outputs: their changes are neither made nor reported.
-	Hold func(id string) bool
+	Hold func(id address.Address) bool
 	// Omit marks steps, among those found by reading, that were not asked for.
-	Omit func(id string) bool
+	Omit func(id address.Address) bool
 	// Permit may refuse a change just before it is made.
 	Permit func(StepResult) *problem.Problem
 	// Progress receives each event.
@@ -41,11 +42,17 @@ func Apply(ctx context.Context, plan *Result, options Options) *Result {
 	return (&walk{graph: plan.graph, options: options, plan: plan}).run(ctx)
 }
 
+// taskKey is a node's ID. The step that deletes something may have the address of the held step that reads it, and is then
+// told apart by found.
+type taskKey struct {
+	id    address.Address
+	found bool
+}
+
 // task is one node in one walk.
 type task struct {
-	node *Node
-	// key is the node's ID, except where the step that deletes something has the address of the held step that reads it.
-	key     string
+	node    *Node
+	key     taskKey
 	order   int
 	urgency int
 	parent  *task
@@ -67,8 +74,8 @@ type task struct {
 	guessed bool
 
 	// These three also hold if they do for a child. blocked: what needs it cannot run. wrote: it made a change.
-	// restless: it was planned to do anything at all.
-	blocked, wrote, restless bool
+	// hasWork: its plan was anything but to keep things as they are.
+	blocked, wrote, hasWork bool
 }
 
 // walk schedules tasks. Its mutex guards everything but the calls into steps.
@@ -80,10 +87,10 @@ type walk struct {
 	reads *memo.Mixed
 
 	mutex       sync.Mutex
-	tasks       map[string]*task
+	tasks       map[taskKey]*task
 	roots       []*task
 	ready       []*task
-	outputsOf   map[string][]value.Entry
+	outputsOf   map[address.Address][]value.Entry
 	running     int
 	failures    int
 	done, total int
@@ -91,7 +98,7 @@ type walk struct {
 }
 
 func (w *walk) run(ctx context.Context) *Result {
-	w.tasks, w.reads = make(map[string]*task, len(w.graph.nodes)), &memo.Mixed{}
+	w.tasks, w.reads = make(map[taskKey]*task, len(w.graph.nodes)), &memo.Mixed{}
 	ctx = memo.NewRound(ctx)
 	w.indexOutputs()
 	w.mutex.Lock()
@@ -106,10 +113,17 @@ func (w *walk) add(nodes []*Node, parent *task) []*task {
 	var added []*task
 	for _, node := range nodes {
 		key := w.keyOf(node.ID, parent)
-		if w.tasks[key] != nil || parent != nil && w.options.Omit != nil && w.options.Omit(node.ID) {
+		if parent != nil && w.options.Omit != nil && w.options.Omit(node.ID) {
 			continue
 		}
-		t := &task{node: node, key: key, parent: parent, order: len(w.tasks), unsettled: 1, result: StepResult{ID: node.ID}}
+		if other := w.tasks[key]; other != nil {
+			if node.Same == "" || node.Same != other.node.Same {
+				parent.fail(problem.Errorf(problem.Conflict, "two steps have the address %s, so the second cannot run", node.ID).
+					WithFix("rename the entry that has this address"))
+			}
+			continue
+		}
+		t := &task{node: node, key: key, parent: parent, order: len(w.tasks), unsettled: 1, result: StepResult{ID: node.ID.String()}}
 		t.held = parent == nil && w.options.Hold != nil && w.options.Hold(node.ID)
 		if parent != nil {
 			t.order = parent.order
@@ -121,7 +135,7 @@ func (w *walk) add(nodes []*Node, parent *task) []*task {
 		added = append(added, t)
 	}
 	for _, t := range added {
-		t.needs, t.after = w.link(t, t.node.needs()), w.link(t, t.node.After)
+		t.needs, t.after = w.link(t, t.node.Needed()), w.link(t, t.node.After)
 		if t.blockers == 0 {
 			w.enqueue(t)
 		}
@@ -130,19 +144,16 @@ func (w *walk) add(nodes []*Node, parent *task) []*task {
 	return added
 }
 
-func (w *walk) keyOf(id string, parent *task) string {
-	if parent != nil && w.options.Hold != nil && w.options.Hold(id) {
-		return "found " + id
-	}
-	return id
+func (w *walk) keyOf(id address.Address, parent *task) taskKey {
+	return taskKey{id, parent != nil && w.options.Hold != nil && w.options.Hold(id)}
 }
 
 func (t *task) shown() bool { return !t.node.Quiet && !t.held }
 
-func (w *walk) link(t *task, ids []string) []*task {
+func (w *walk) link(t *task, ids []address.Address) []*task {
 	var earlier []*task
 	for _, id := range ids {
-		other := cmp.Or(w.tasks[w.keyOf(id, t.parent)], w.tasks[id])
+		other := cmp.Or(w.tasks[w.keyOf(id, t.parent)], w.tasks[taskKey{id: id}])
 		// A parent has already run, and ends only after its children.
 		if other == nil || other == t.parent {
 			continue
@@ -183,6 +194,10 @@ func (w *walk) dispatch(ctx context.Context) {
 }
 
 func (w *walk) finish(t *task) {
+	if !t.blocked {
+		t.children = w.add(t.change.Then, t)
+		t.unsettled += len(t.children)
+	}
 	if t.result.Status == Failed {
 		w.failures++
 	}
@@ -191,12 +206,8 @@ func (w *walk) finish(t *task) {
 		w.emit(Finished, t)
 	}
 	w.publishOutputs(t.node.ID)
-	if !t.blocked {
-		t.children = w.add(t.change.Then, t)
-		t.unsettled += len(t.children)
-	}
 	// Only a plan with nothing to do is used again, and a large fleet's closures add up.
-	if w.plan != nil || t.restless && !t.node.PlanOnly {
+	if w.plan != nil || t.hasWork && !t.node.PlanOnly {
 		t.input, t.change = nil, nil
 	}
 	w.settle(t)
@@ -214,7 +225,7 @@ func (w *walk) settle(t *task) {
 	if parent := t.parent; parent != nil {
 		parent.blocked = parent.blocked || t.blocked
 		parent.wrote = parent.wrote || t.wrote
-		parent.restless = parent.restless || t.restless
+		parent.hasWork = parent.hasWork || t.hasWork
 		w.settle(parent)
 	}
 }

@@ -79,3 +79,28 @@ func (l List) Merged() List {
 	})
 	return merged
 }
+
+// Refuse adds an Invalid problem if a rule is broken.
+func (l *List) Refuse(broken bool, field, fix, format string, args ...any) {
+	if broken {
+		l.Add(Invalid(field, fix, format, args...))
+	}
+}
+
+// Warn is Refuse for what is allowed, but unwise.
+func (l *List) Warn(unwise bool, field, fix, format string, args ...any) {
+	if unwise {
+		l.Add(Warnf(Manifest, format, args...).In(field).WithFix("%s", fix))
+	}
+}
+
+// AsWarnings gives the problems as warnings, each with lead before its message.
+func (l List) AsWarnings(lead string) List {
+	var warnings List
+	for _, p := range l {
+		warning := *p
+		warning.Severity, warning.Message = Warning, lead+": "+p.Message
+		warnings.Add(&warning)
+	}
+	return warnings
+}

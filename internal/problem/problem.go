@@ -97,6 +97,11 @@ func Warnf(cause Cause, format string, args ...any) *Problem {
 	return &Problem{Severity: Warning, Cause: cause, Message: fmt.Sprintf(format, args...)}
 }
 
+// Invalid makes the problem of a mistake in the manifest, in a field of a step's input.
+func Invalid(field, fix, format string, args ...any) *Problem {
+	return Errorf(Manifest, format, args...).In(field).WithFix("%s", fix)
+}
+
 // At places the problem in a file.
 func (p Problem) At(position Position) *Problem {
 	p.Position = position

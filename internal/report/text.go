@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/address"
 )
 
 // In a longer report, unchanged steps are only counted, so that the changes can be found.
@@ -54,20 +54,11 @@ func (r *Report) stepSections() []string {
 		for _, difference := range step.Differences {
 			lines = append(lines, indent(strings.Repeat(" ", width+5), describe(difference)))
 		}
-		if i == len(steps)-1 || subscriptionOf(steps[i+1]) != subscriptionOf(step) {
+		if i == len(steps)-1 || address.SubscriptionIn(steps[i+1].ID) != address.SubscriptionIn(step.ID) {
 			sections, lines = append(sections, strings.Join(lines, "\n")), nil
 		}
 	}
 	return sections
-}
-
-func subscriptionOf(step engine.StepResult) string {
-	address, ok := strings.CutPrefix(step.ID, "subscriptions.")
-	if !ok {
-		return ""
-	}
-	key, _, _ := strings.Cut(address, ".")
-	return key
 }
 
 // indent sets further lines behind a bar, so that a value of several lines cannot pass for steps of the plan.

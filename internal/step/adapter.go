@@ -9,8 +9,9 @@ import (
 	"github.com/azvend/azvend/internal/value"
 )
 
-// Checker is a step whose input can be checked offline, while it still holds references.
-type Checker interface {
+// CheckedStep is a step whose input can be checked offline, while it still holds references.
+type CheckedStep interface {
+	engine.Step
 	Check(input *value.Value) problem.List
 }
 
@@ -18,7 +19,7 @@ type Checker interface {
 //
 // plan is not called while a field other than a value.Late or a *value.Value is unknown. It can only read:
 // the change's Apply alone is allowed to write. Errors from both are diagnosed, and a change that comes with one is kept.
-func New[Input any](env *Env, plan func(context.Context, Input) (engine.Change, error)) engine.Step {
+func New[Input any](env *Env, plan func(context.Context, Input) (engine.Change, error)) CheckedStep {
 	return adapter[Input]{env: env, plan: plan}
 }
 
@@ -64,5 +65,29 @@ func Awaiting(pending *value.Pending) engine.Change {
 	if pending.Parent {
 		return engine.Change{Action: engine.Create}
 	}
-	return engine.Change{Action: engine.Deferred, Reason: "waits for " + pending.Step}
+	return engine.Change{Action: engine.Deferred, Reason: "waits for " + pending.Step.String()}
+}
+
+// NewPlaced is New for an input with a place, which is never known offline and would keep the rest from being checked.
+func NewPlaced[Input any](env *Env, plan func(context.Context, Input) (engine.Change, error)) engine.Step {
+	return placed{New(env, plan)}
+}
+
+type placed struct{ CheckedStep }
+
+func (p placed) Check(input *value.Value) problem.List {
+	return p.CheckedStep.Check(input.Without("place", "location"))
+}
+
+// Writing makes the Apply of a change that finds out nothing new.
+func Writing(write func(context.Context) error) func(context.Context) (engine.Outcome, error) {
+	return func(ctx context.Context) (engine.Outcome, error) { return engine.Outcome{}, write(ctx) }
+}
+
+// Differ appends a difference, if there is one.
+func Differ(differences []engine.Difference, field, before, after string) []engine.Difference {
+	if before == after {
+		return differences
+	}
+	return append(differences, engine.Difference{Field: field, Before: before, After: after})
 }

@@ -4,16 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/memo"
 )
-
-// Groups lists a subscription's resource groups, once a walk.
-func (e *Env) Groups(ctx context.Context, subscription string) ([]azure.Tracked, error) {
-	return engine.Shared(ctx, "groups "+subscription, func() ([]azure.Tracked, error) { return e.Azure.Groups(ctx, subscription) })
-}
 
 // History lists the deployments or the stacks at a scope, once a walk.
 func (e *Env) History(ctx context.Context, scope, resourceType string) ([]*azure.Deployment, error) {
@@ -33,38 +27,43 @@ func (e *Env) History(ctx context.Context, scope, resourceType string) ([]*azure
 // cannot read, where the caller cannot have deployed either.
 func (e *Env) OwnDeployments(ctx context.Context, scopes []string) ([]*azure.Deployment, error) {
 	const mostAtOnce = 16
-	types := []string{azure.StackType, azure.DeploymentType}
-	found := make([][]*azure.Deployment, len(scopes)*len(types))
-	var lists errgroup.Group
-	lists.SetLimit(mostAtOnce)
-	for i := range found {
-		scope, resourceType := scopes[i/len(types)], types[i%len(types)]
-		if scope == "/" && resourceType == azure.StackType {
-			continue // The tenant has none.
+	type list struct{ scope, resourceType string }
+	var lists []list
+	for _, scope := range scopes {
+		// The tenant has no stacks.
+		if scope != "/" {
+			lists = append(lists, list{scope, azure.StackType})
 		}
-		lists.Go(func() (err error) {
-			found[i], err = e.History(azure.Impatient(ctx), scope, resourceType)
-			if azure.IsForbidden(err) || azure.HasCode(err, "SubscriptionNotFound") {
-				return nil
-			}
-			return err
-		})
+		lists = append(lists, list{scope, azure.DeploymentType})
 	}
-	err := lists.Wait()
+	found, err := engine.Each(lists, mostAtOnce, func(l list) ([]*azure.Deployment, error) {
+		records, err := e.History(azure.Impatient(ctx), l.scope, l.resourceType)
+		if IsUnseen(err) {
+			return nil, nil
+		}
+		return records, err
+	})
 	return slices.DeleteFunc(slices.Concat(found...), func(record *azure.Deployment) bool { return !e.Owns(record.Tags) }), err
 }
 
-// Deployed gives a test for whether a resource, or its parent, was made by a deployment of this manifest in a subscription.
-func (e *Env) Deployed(ctx context.Context, subscription string) (func(resourceID string) bool, error) {
+// IsDeployed reports whether any of the resources, or its parent, was made by a deployment of this manifest in a subscription.
+func (e *Env) IsDeployed(ctx context.Context, subscription string, resourceIDs ...string) (bool, error) {
 	made, err := engine.Shared(ctx, "deployed in "+subscription, func() ([]string, error) {
 		return e.madeIn(ctx, subscription)
 	})
-	return func(resourceID string) bool {
-		return slices.ContainsFunc(made, func(id string) bool {
+	if err != nil {
+		return false, err
+	}
+	for _, resourceID := range resourceIDs {
+		covers := func(id string) bool {
 			// Others may put things in a group that a template made.
 			return azure.SameID(resourceID, id) || azure.Within(resourceID, id) && !azure.SameID(id, azure.Container(id))
-		})
-	}, err
+		}
+		if resourceID != "" && memo.Claim(&e.deployed, azure.IDKey(resourceID), slices.ContainsFunc(made, covers)) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 func (e *Env) madeIn(ctx context.Context, subscription string) ([]string, error) {

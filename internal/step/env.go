@@ -1,36 +1,39 @@
-// Package step is what the kinds of step share: their surroundings, their adapter to the engine, and ownership.
+// Package step is what the kinds share: how one is declared and wired, the state of a run, ownership and removal.
 package step
 
 import (
 	"context"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/problem"
 )
 
 // Options are the flags that steps act on.
 type Options struct {
-	// LookupOnly is set for destroy and status. The manifest's own steps are then only read for
-	// their outputs, so they leave out previews and the checks for a change.
-	LookupOnly bool
-	// Destroy is set for destroy and plan --destroy.
-	Destroy bool
-	// Prune is set when orphans will be deleted.
-	Prune bool
-	// Previews is set when the plan is for a person to read, and not just the first half of an apply.
-	Previews bool
-	Drift    bool
-	Redeploy bool
-	// TakeOver puts this manifest's tags on what another manifest owns.
+	Mode
+	// TakeOver puts this manifest's marks on what another manifest owns.
 	TakeOver bool
 	// Cancel lists the IDs of the subscriptions that a removal may cancel.
 	Cancel []string
 }
 
-// Env is the surroundings of one run. Steps are built before signing in, so they read it only when they run.
+// Selection is what --only makes of an address.
+type Selection interface {
+	// Covers reports whether the run is asked to deal with the address.
+	Covers(address.Address) bool
+	// ShouldRemove reports whether what was made for the address is to go: its entry has left the manifest and the run
+	// covers it, or it is being destroyed.
+	ShouldRemove(address.Address) bool
+}
+
+// Env is the surroundings and the memory of one run. Steps are built before signing in, so they read it only when they run.
 type Env struct {
 	Options
+	Selection
 	Azure  *azure.Client
 	Doctor *diagnose.Doctor
 	// Owner is the manifest's name.
@@ -38,9 +41,21 @@ type Env struct {
 	Getenv func(string) string
 	// Mask keeps a secret out of all output from now on.
 	Mask func(secret string)
-	// Doomed reports whether what we made for the step with that address is to be removed:
-	// it has left the manifest or is being destroyed, and --only covers it.
-	Doomed func(address string) bool
+	// Kinds is the table of kinds, in the order of creation.
+	Kinds []Kind
+	declarations
+
+	// The rest is what steps tell each other. It lasts from the plan through the apply, unless it is an engine.PerWalk.
+	Claims Claims
+	// Departed has the subscriptions that have left the manifest and are being searched.
+	Departed memo.Map[address.Address, bool]
+	// Turns keeps writes to one resource from overlapping, by its IDKey.
+	Turns    memo.Locks
+	promises promises
+	removals removals
+	// deployed has the IDKey of what our deployments made, since their records may be removed before a group is.
+	deployed memo.Map[string, bool]
+	vacated  engine.PerWalk[memo.Map[string, bool]]
 }
 
 // Explain turns an error into problems that point at a field of the step's input. It gives nil for nil.

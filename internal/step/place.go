@@ -1,8 +1,7 @@
 package step
 
 import (
-	"strings"
-
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/value"
 )
 
@@ -58,13 +57,5 @@ func (p Place) Output(exists bool) *value.Value {
 	return value.Object(fields)
 }
 
-// SiteOf gives the address of the subscription that a step's address is in, or "".
-func SiteOf(address string) string {
-	const prefix = "subscriptions."
-	rest, inside := strings.CutPrefix(address, prefix)
-	if !inside {
-		return ""
-	}
-	key, _, _ := strings.Cut(rest, ".")
-	return address[:len(prefix)+len(key)]
-}
+// PlaceOf refers to the Place that a subscription's or a resource group's step gives.
+func PlaceOf(step address.Address) *value.Value { return value.Output(step, "place") }

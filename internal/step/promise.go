@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
@@ -14,7 +15,8 @@ import (
 
 // promise is a role that a step of this run will give the caller itself.
 type promise struct {
-	step, scope string
+	step  address.Address
+	scope string
 	// permissions is nil if the role cannot be read, and it may then allow anything.
 	permissions azure.Permissions
 }
@@ -22,14 +24,6 @@ type promise struct {
 type promises struct {
 	mutex sync.Mutex
 	made  []promise
-}
-
-func (e *Env) promises(ctx context.Context) *promises {
-	held, err := azure.Cached(ctx, e.Azure, "", func(context.Context) (*promises, error) { return &promises{}, nil })
-	if err != nil {
-		return &promises{} // The run is cancelled.
-	}
-	return held
 }
 
 func (p *promises) all() []promise {
@@ -42,19 +36,19 @@ func (p *promises) all() []promise {
 // are not stopped for lack of it.
 func (e *Env) Promise(ctx context.Context, a azure.RoleAssignment) {
 	caller, _ := e.Azure.Caller(ctx) // The run has signed in.
-	if engine.Applying(ctx) || a.Scope == "" || !strings.EqualFold(a.PrincipalID, caller.ObjectID) {
+	if engine.Applying(ctx) || engine.Held(ctx) || a.Scope == "" || !strings.EqualFold(a.PrincipalID, caller.ObjectID) {
 		return
 	}
-	role, _ := e.Azure.RoleDefinition(azure.Impatient(ctx), listingScope(a.Scope), a.RoleDefinitionID)
-	held := e.promises(ctx)
+	role, _ := e.Azure.RoleDefinition(azure.Impatient(ctx), ListingScope(a.Scope), a.RoleDefinitionID)
+	held := &e.promises
 	held.mutex.Lock()
 	defer held.mutex.Unlock()
 	held.made = append(held.made, promise{engine.StepID(ctx), a.Scope, role.Permissions})
 }
 
-// Fulfil has the roles that this step promised waited for from now on.
-func (e *Env) Fulfil(ctx context.Context) {
-	for _, p := range e.promises(ctx).all() {
+// MarkGranted records that this step's roles now exist, so a later 403 is retried while they propagate.
+func (e *Env) MarkGranted(ctx context.Context) {
+	for _, p := range e.promises.all() {
 		if p.step == engine.StepID(ctx) {
 			e.Azure.Changed(p.scope, time.Now())
 		}
@@ -63,7 +57,7 @@ func (e *Env) Fulfil(ctx context.Context) {
 
 // Unpromised leaves out the needs that an earlier step will meet.
 func (e *Env) Unpromised(ctx context.Context, needs ...diagnose.Need) []diagnose.Need {
-	made := e.promises(ctx).all()
+	made := e.promises.all()
 	return slices.DeleteFunc(slices.Clone(needs), func(need diagnose.Need) bool {
 		return slices.ContainsFunc(made, func(p promise) bool {
 			// An ID does not show which management groups are above it.

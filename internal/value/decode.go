@@ -34,12 +34,14 @@ type Checker interface {
 // encoding.TextUnmarshaler, a Decoder, a Late, a Sensitive, or a *Value, which takes the tree as it is.
 //
 // complete is false if a field other than a Late or a *Value is unknown, or still a reference; that field stays zero.
-func Decode(v *Value, target any) (complete bool, problems problem.List) {
+//
+// otherKeys are keys of v that the caller reads itself. They are passed over, and suggested for a misspelt key.
+func Decode(v *Value, target any, otherKeys ...string) (complete bool, problems problem.List) {
 	var d decoder
 	if v == nil {
 		v = &Value{}
 	}
-	d.decode(v, reflect.ValueOf(target).Elem(), place{name: "this", position: v.Position})
+	d.decode(v, reflect.ValueOf(target).Elem(), place{name: "this", position: v.Position, otherKeys: otherKeys})
 	return d.unknowns == 0, d.problems
 }
 
@@ -50,8 +52,9 @@ type decoder struct {
 
 // place is the key that a value stands under, with that key's rules.
 type place struct {
-	name     string
-	position problem.Position
+	name      string
+	position  problem.Position
+	otherKeys []string
 	rules
 }
 
@@ -146,7 +149,7 @@ func (d *decoder) structure(v *Value, out reflect.Value, at place) {
 	}
 	problems, unknowns := len(d.problems), d.unknowns
 	fields := fieldsOf(out.Type())
-	misspelt := d.unknownKeys(v, fields)
+	misspelt := d.unknownKeys(v, fields, at.otherKeys)
 	for _, f := range fields {
 		given, below := v.Get(f.key), place{name: f.key, position: at.position, rules: f.rules}
 		if i := v.index(f.key); i >= 0 && v.Entries[i].Position.File != "" {
@@ -177,15 +180,16 @@ func (d *decoder) structure(v *Value, out reflect.Value, at place) {
 }
 
 // unknownKeys reports the keys that no field takes, and gives the ones that were probably meant.
-func (d *decoder) unknownKeys(v *Value, fields []field) (meant []string) {
+func (d *decoder) unknownKeys(v *Value, fields []field, otherKeys []string) (meant []string) {
 	for _, entry := range v.Entries {
-		if slices.ContainsFunc(fields, func(f field) bool { return f.key == entry.Key }) {
+		if slices.ContainsFunc(fields, func(f field) bool { return f.key == entry.Key }) || slices.Contains(otherKeys, entry.Key) {
 			continue
 		}
 		keys := make([]string, len(fields))
 		for i, f := range fields {
 			keys[i] = f.key
 		}
+		keys = append(keys, otherKeys...)
 		d.fail(entry.Position, problem.Suggest(entry.Key, keys), "unknown key %q", entry.Key)
 		meant = append(meant, problem.Nearest(entry.Key, keys))
 	}

@@ -5,20 +5,22 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/azvend/azvend/internal/address"
 )
 
 // Reference is one ${...}.
 type Reference struct {
 	// Text is what stood between the braces.
 	Text string
-	// Step is the step whose outputs Path starts in. It is empty until the reference is bound to one.
-	Step string
+	// Step is the step whose outputs Path starts in. It is zero until the reference is bound to one.
+	Step address.Address
 	Path []string
 }
 
 // Output makes a reference to a step's output, which also makes that step run first.
-func Output(step string, path ...string) *Value {
-	text := strings.Join(append([]string{step}, path...), ".")
+func Output(step address.Address, path ...string) *Value {
+	text := strings.Join(append([]string{step.String()}, path...), ".")
 	return &Value{Kind: Expression, Parts: []Part{{Reference: &Reference{Text: text, Step: step, Path: path}}}}
 }
 

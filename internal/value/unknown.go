@@ -1,11 +1,13 @@
 package value
 
+import "github.com/azvend/azvend/internal/address"
+
 // Pending says why a value is unknown.
 type Pending struct {
 	// Parent is true when the value belongs to a scope that is still to be made, so that nothing can be in it yet.
 	Parent bool
 	// Step is the step that will produce the value. It is filled in when a reference is resolved.
-	Step string
+	Step address.Address
 }
 
 // PendingParent makes the unknown of a subscription or resource group that is still to be made.
@@ -57,3 +59,9 @@ type late interface {
 	target() any
 	markPending()
 }
+
+// Partial gives as much of the value as is known. The rest of it is zero.
+func (l Late[T]) Partial() T { return l.value }
+
+// Pending reports whether any of the value is still unknown.
+func (l Late[T]) Pending() bool { return l.pending }

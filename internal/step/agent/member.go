@@ -1,18 +1,20 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/pool"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/agent/access"
+	"github.com/azvend/azvend/internal/step/agent/container"
 	"github.com/azvend/azvend/internal/value"
 )
 
@@ -20,50 +22,58 @@ const selfReason = "azvend is running on this agent: run again from another"
 
 // member is one container group of a set, with what is to happen to it.
 type member struct {
-	definition
-	index int
+	*set
+	wanted container.Definition
+	index  int
 	// old is nil if there is no group yet.
-	old    *incumbent
+	old    *existing
 	change engine.Change
 	// starts is set if the change sends a new group.
 	starts bool
 	needs  []diagnose.Need
-	after  []string
+	after  []address.Address
 }
 
-func (m *member) id() string { return indexed(m.address, m.index) }
+func (m *member) id() address.Address { return m.address.Index(m.index) }
 
-func (s *set) planMember(ctx context.Context, index int, old *incumbent, leaves bool) *member {
-	m := &member{definition: s.define(index), index: index, old: old}
-	if s.subscription != "" {
-		m.change.ResourceID = s.groupID(index)
+func (m *member) oldGroup() *azure.ContainerGroup {
+	if m.old == nil {
+		return nil
+	}
+	return &m.old.group
+}
+
+func (s *set) planMember(ctx context.Context, index int, old *existing, leaves bool) *member {
+	m := &member{set: s, wanted: s.template.Define(index), index: index, old: old}
+	if s.template.IsVended() {
+		m.change.ResourceID = s.template.GroupID(index)
 	}
 	if old == nil {
-		m.change.Action, m.change.Differences, m.change.Apply = engine.Create, m.summary(), m.create
-		m.starts, m.needs = true, m.needsToStart()
+		m.change.Action, m.change.Differences, m.change.Apply = engine.Create, m.wanted.Summary(), m.create
+		m.starts, m.needs = true, m.wanted.NeedsToStart()
 		return m
 	}
-	differences := m.differences(old.group)
+	differences := m.wanted.Differences(old.group)
 	switch {
 	case (leaves || differences != nil) && old.runsAzvend():
 		m.change.Action, m.change.Reason, m.change.Differences = engine.Deferred, selfReason, differences
 	case leaves:
 		m.change = engine.Change{Action: engine.Delete, Reason: "count is lower", ResourceID: old.group.ID, Apply: m.remove}
-		m.needs = old.needsToRetire()
+		m.needs = container.NeedsToRetire(old.group)
 	case differences != nil:
 		m.change.Action, m.change.Differences, m.change.Apply = engine.Replace, differences, m.replace
-		m.starts, m.needs = true, append(m.needsToStart(), old.needsToRetire()...)
-	case len(s.pending) > 0 || isPending(s.in.Tags):
-		m.change.Action, m.change.Reason = engine.Deferred, "waits for "+cmp.Or(strings.Join(s.pending, ", "), "tags")
-	case hasFailed(old.group):
+		m.starts, m.needs = true, append(m.wanted.NeedsToStart(), container.NeedsToRetire(old.group)...)
+	case s.template.Awaited() != "":
+		m.change.Action, m.change.Reason = engine.Deferred, "waits for "+s.template.Awaited()
+	case container.HasFailed(old.group):
 		m.change.Action, m.change.Reason, m.change.Apply = engine.Update, "its provisioning failed", m.replace
-		m.starts, m.needs = true, append(m.needsToStart(), old.needsToRetire()...)
+		m.starts, m.needs = true, append(m.wanted.NeedsToStart(), container.NeedsToRetire(old.group)...)
 	default:
 		m.planRepair(ctx)
 	}
-	s.members.Store(azure.IDKey(old.group.ID), true)
+	s.env.Claims.Add(ctx, azure.IDKey(old.group.ID))
 	if m.change.Action == engine.Replace || m.change.Action == engine.Delete {
-		step.Vacate(ctx, old.group.ID)
+		s.env.Vacate(ctx, old.group.ID)
 	}
 	return m
 }
@@ -71,20 +81,20 @@ func (s *set) planMember(ctx context.Context, index int, old *incumbent, leaves 
 // planRepair plans for a group whose definition is right: its tags may not be, and its agent may not be usable.
 func (m *member) planRepair(ctx context.Context) {
 	old, change := m.old, &m.change
-	change.Differences = step.Tags(old.group.Tags).Lacking(m.tags)
+	change.Differences = step.Tags(old.group.Tags).Lacking(m.wanted.Tags)
 	if old.isDraining() {
 		change.Differences = append(change.Differences, engine.Difference{Field: "enabled", Before: "false", After: "true"})
 		change.Reason = "an earlier run was draining it"
 	} else if old.agent != nil && old.agent.Disabled {
 		change.Problems.Add(problem.Warnf(problem.Registration, "agent %s takes no jobs: someone has disabled it", old.name).
-			In(devOpsKey).WithFix("enable it in the pool when it is to work again"))
+			In(old.pool.Key()).WithFix("enable it in the pool when it is to work again"))
 	}
 	if change.Differences != nil {
 		change.Action, change.Apply = engine.Update, m.repair
-		m.needs = []diagnose.Need{groupNeed(old.group.ID, "write", "tag")}
+		m.needs = []diagnose.Need{container.Need(old.group.ID, "write", "tag")}
 	}
 	offline := old.roster != nil && (old.agent == nil || !old.agent.Online)
-	if !offline && isProvisioned(old.group) {
+	if !offline && container.IsProvisioned(old.group) {
 		return
 	}
 	change.Apply = m.repair
@@ -95,7 +105,7 @@ func (m *member) planRepair(ctx context.Context) {
 	}
 	if action := m.remedy(*group); action != "" {
 		change.Action, change.Reason = engine.Update, "its agent is offline: "+action
-		m.needs = append(m.needs, groupNeed(old.group.ID, action+"/action", action))
+		m.needs = append(m.needs, container.Need(old.group.ID, action+"/action", action))
 	} else if change.Reason == "" {
 		change.Reason = "not online at the time of the plan"
 	}
@@ -103,12 +113,12 @@ func (m *member) planRepair(ctx context.Context) {
 
 // remedy gives what an offline agent's group needs: "start", "restart", or "" for time.
 func (m *member) remedy(group azure.ContainerGroup) string {
-	state := mainOf(group).Properties.InstanceView.CurrentState
+	state := container.Main(group).Properties.InstanceView.CurrentState
 	started, err := time.Parse(time.RFC3339, state.StartTime)
 	switch {
-	case m.old.roster == nil || !isProvisioned(group) || m.old.runsAzvend():
+	case m.old.roster == nil || !container.IsProvisioned(group) || m.old.runsAzvend():
 		return ""
-	case hasEnded(group):
+	case container.HasEnded(group):
 		return "start"
 	case state.State == "Running" && err == nil && time.Since(started) > m.in.OnlineTimeout && (m.old.agent == nil || !m.old.agent.Busy):
 		return "restart"
@@ -121,7 +131,7 @@ func (m *member) node() *engine.Node {
 		change := m.change
 		m.env.Require(ctx, &change, m.needs...)
 		if m.starts {
-			change.Rights = slices.Concat(change.Rights, m.pullRights(), m.service.rights())
+			change.Rights = slices.Concat(change.Rights, m.wanted.PullRights(), m.template.Pool.Rights())
 		}
 		if change.Action == engine.Replace && m.halted.Load() {
 			return engine.Change{Action: engine.Deferred, Reason: "the roll stopped at a failure", ResourceID: change.ResourceID}, nil
@@ -133,7 +143,7 @@ func (m *member) node() *engine.Node {
 		change.Outputs = value.Object(nil)
 		return change, nil
 	}
-	return &engine.Node{ID: m.id(), Step: step.New(m.env, plan), Input: value.Object(nil), After: m.after}
+	return &engine.Node{ID: m.id(), Kind: Kind, Step: step.New(m.env, plan), Input: value.Object(nil), After: m.after}
 }
 
 func (m *member) apply(ctx context.Context) (engine.Outcome, error) {
@@ -145,7 +155,7 @@ func (m *member) apply(ctx context.Context) (engine.Outcome, error) {
 }
 
 func (m *member) create(ctx context.Context) (engine.Outcome, error) {
-	body, err := m.body(ctx)
+	body, err := m.wanted.Body(ctx)
 	if err != nil {
 		return engine.Outcome{}, err
 	}
@@ -154,16 +164,16 @@ func (m *member) create(ctx context.Context) (engine.Outcome, error) {
 
 func (m *member) replace(ctx context.Context) (engine.Outcome, error) {
 	// A secret that cannot be read must not cost a running agent.
-	body, err := m.body(ctx)
+	body, err := m.wanted.Body(ctx)
 	if err != nil {
 		return engine.Outcome{}, err
 	}
-	if err := m.old.retire(ctx, m.in.DrainTimeout, m.isMet); err != nil {
+	if err := m.old.retire(ctx, m.in.DrainTimeout, m.wanted.IsMet); err != nil {
 		return engine.Outcome{}, err
 	}
 	var warnings problem.List
-	if subnet := subnetOf(m.old.group); subnet != "" && !azure.SameID(subnet, m.subnetID) {
-		warnings = m.releaseSubnet(ctx, subnet)
+	if subnet := container.Subnet(m.old.group); subnet != "" && !m.template.HasSubnet(subnet) {
+		warnings = m.groups.ReleaseSubnet(ctx, subnet)
 	}
 	outcome, err := m.start(ctx, body)
 	outcome.Warnings = warnings
@@ -174,25 +184,48 @@ func (m *member) remove(ctx context.Context) (engine.Outcome, error) {
 	if err := m.old.retire(ctx, m.in.DrainTimeout, m.old.isSuperseded); err != nil {
 		return engine.Outcome{}, err
 	}
-	if subnet := subnetOf(m.old.group); subnet != "" && (m.in.Count == 0 || !azure.SameID(subnet, m.subnetID)) {
-		return engine.Outcome{Warnings: m.releaseSubnet(ctx, subnet)}, nil
+	if subnet := container.Subnet(m.old.group); subnet != "" && (m.in.Count == 0 || !m.template.HasSubnet(subnet)) {
+		return engine.Outcome{Warnings: m.groups.ReleaseSubnet(ctx, subnet)}, nil
 	}
 	return engine.Outcome{}, nil
 }
 
-// body gives the group to send, with its secrets.
-func (m *member) body(ctx context.Context) (azure.ContainerGroup, error) {
-	var failure error
-	group := draft{m.set, m.index, func(field string, text value.Sensitive) string {
-		revealed, err := text.Reveal(ctx)
-		failure = errors.Join(failure, m.env.Explain(ctx, err, field))
-		return revealed
-	}}.group()
-	group.Tags = m.tags
-	if logs := group.Properties.Diagnostics; logs != nil && failure == nil {
-		key, err := m.env.Azure.WorkspaceKey(ctx, logs.LogAnalytics.WorkspaceResourceID)
-		logs.LogAnalytics.WorkspaceID, logs.LogAnalytics.WorkspaceKey = key.CustomerID, key.SharedKey
-		failure = m.env.Explain(ctx, err, "diagnostics.workspace")
+// start sends the group, and waits until it is usable.
+func (m *member) start(ctx context.Context, body azure.ContainerGroup) (engine.Outcome, error) {
+	if err := m.removeStaleRegistration(ctx); err != nil {
+		return engine.Outcome{}, err
 	}
-	return group, failure
+	group, err := m.wanted.Start(ctx, body, m.oldGroup())
+	// Azure has no conditional stop, so the one meant for the old group can reach a successor that another run just made.
+	if err == nil && m.old != nil && m.roster != nil && container.IsStopped(group) {
+		group, err = m.revive(ctx, group)
+	}
+	if err != nil {
+		return engine.Outcome{}, err
+	}
+	return m.awaitUsable(ctx, group, true)
+}
+
+// removeStaleRegistration takes out the registration of a group that is gone, which could pass for the new agent or keep it disabled.
+func (m *member) removeStaleRegistration(ctx context.Context) error {
+	if m.roster == nil || m.old != nil && m.old.roster == m.roster && m.old.agent == nil {
+		return nil
+	}
+	stale, err := access.Registration(ctx, m.roster, m.wanted.AgentName(m.index))
+	if stale == nil {
+		return err
+	}
+	if m.old != nil {
+		// Retiring has most likely removed it, and a read costs less of the rate limit than a write.
+		if stale, err = pool.Find(ctx, m.roster, stale.Name); stale == nil {
+			return err
+		}
+	}
+	if group, err := m.env.Azure.ContainerGroup(ctx, m.wanted.GroupID(m.index)); err != nil || m.wanted.IsMet(group) {
+		return err
+	}
+	if err := m.roster.Remove(ctx, *stale); !errors.Is(err, pool.ErrBusy) {
+		return err
+	}
+	return nil
 }

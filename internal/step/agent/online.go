@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,6 +12,7 @@ import (
 	"github.com/azvend/azvend/internal/pool"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/agent/container"
 )
 
 const (
@@ -30,18 +30,18 @@ var errNotComing = errors.New("the container has stopped or keeps crashing")
 
 // repair makes a group whose definition is right usable, with no more than it takes.
 func (m *member) repair(ctx context.Context) (engine.Outcome, error) {
-	group, err := m.awaitProvisioning(ctx, nil)
+	group, err := m.wanted.AwaitProvisioning(ctx, nil)
 	if err != nil {
-		return engine.Outcome{}, m.explainRefusal(ctx, err)
+		return engine.Outcome{}, m.wanted.ExplainRefusal(ctx, err, m.needs...)
 	}
-	draining := tagOf(group, drainingTag) != ""
+	draining := container.Tag(group, drainingTag) != ""
 	if draining && m.old.roster != nil {
 		if err := m.old.enable(ctx); err != nil {
 			return engine.Outcome{}, err
 		}
 	}
-	if draining || step.Tags(group.Tags).Lacking(m.tags) != nil {
-		if err := m.env.Azure.TagContainerGroup(ctx, group.ID, withoutDraining(group.Tags).With(m.tags)); err != nil {
+	if draining || step.Tags(group.Tags).Lacking(m.wanted.Tags) != nil {
+		if err := m.env.Azure.TagContainerGroup(ctx, group.ID, withoutDraining(group.Tags).With(m.wanted.Tags)); err != nil {
 			return engine.Outcome{}, err
 		}
 	}
@@ -71,10 +71,12 @@ func (m *member) revive(ctx context.Context, group azure.ContainerGroup) (azure.
 	if action == "" {
 		return group, nil
 	}
-	startedAt := func(g azure.ContainerGroup) string { return mainOf(g).Properties.InstanceView.CurrentState.StartTime }
+	startedAt := func(g azure.ContainerGroup) string {
+		return container.Main(g).Properties.InstanceView.CurrentState.StartTime
+	}
 	moved := func(ctx context.Context) (bool, error) {
 		now, err := m.env.Azure.ContainerGroup(ctx, group.ID)
-		return now != nil && (!isProvisioned(*now) || !hasEnded(*now) && startedAt(*now) != startedAt(group)), err
+		return now != nil && (!container.IsProvisioned(*now) || !container.HasEnded(*now) && startedAt(*now) != startedAt(group)), err
 	}
 	if already, err := moved(ctx); already || err != nil {
 		return group, err
@@ -83,20 +85,20 @@ func (m *member) revive(ctx context.Context, group azure.ContainerGroup) (azure.
 	if err != nil && !azure.HasCode(err, "ContainerGroupTransitioning") {
 		return group, err
 	}
-	return m.awaitProvisioning(ctx, nil)
+	return m.wanted.AwaitProvisioning(ctx, nil)
 }
 
 // awaitUsable waits until the agent is online. A plain group is usable once it is provisioned.
 func (m *member) awaitUsable(ctx context.Context, group azure.ContainerGroup, isNew bool) (engine.Outcome, error) {
 	if m.roster == nil {
-		return engine.Outcome{Reason: addressOf(group)}, nil
+		return engine.Outcome{Reason: container.IPAddress(group)}, nil
 	}
 	agent, err := m.awaitOnline(ctx, m.in.OnlineTimeout, m.watchHealth(group))
 	if isTimeout(err) || errors.Is(err, errNotComing) {
 		return engine.Outcome{}, m.explainOffline(ctx)
 	}
 	if err != nil {
-		return engine.Outcome{}, m.env.Explain(ctx, err, m.service.kind)
+		return engine.Outcome{}, m.env.Explain(ctx, err, m.template.Pool.Key())
 	}
 	// An agent that replaces a registration takes on its being disabled.
 	if pausable, can := m.roster.Pool.(pool.Pausable); can && isNew && agent.Disabled {
@@ -107,7 +109,7 @@ func (m *member) awaitUsable(ctx context.Context, group azure.ContainerGroup, is
 
 func (m *member) awaitOnline(ctx context.Context, limit time.Duration, check func(context.Context) error) (*pool.Agent, error) {
 	var agent *pool.Agent
-	began, name := time.Now(), m.agentName(m.index)
+	began, name := time.Now(), m.wanted.AgentName(m.index)
 	wait := azure.Wait{For: "agent " + name + " to come online", Limit: max(limit, time.Second)}
 	err := azure.Poll(ctx, wait, func(ctx context.Context) (_ bool, err error) {
 		agent, err = m.roster.Since(ctx, time.Now().Add(-min(listingAge, time.Since(began))), name)
@@ -125,7 +127,7 @@ func (m *member) awaitOnline(ctx context.Context, limit time.Duration, check fun
 
 // watchHealth gives a check that fails once waiting longer is pointless.
 func (m *member) watchHealth(before azure.ContainerGroup) func(context.Context) error {
-	restarts := func(g azure.ContainerGroup) int { return mainOf(g).Properties.InstanceView.RestartCount }
+	restarts := func(g azure.ContainerGroup) int { return container.Main(g).Properties.InstanceView.RestartCount }
 	looked := time.Now()
 	return func(ctx context.Context) error {
 		if time.Since(looked) < healthPause {
@@ -133,7 +135,7 @@ func (m *member) watchHealth(before azure.ContainerGroup) func(context.Context) 
 		}
 		looked = time.Now()
 		group, err := m.env.Azure.ContainerGroup(ctx, before.ID)
-		if group != nil && hasCrashed(*group) && (hasEnded(*group) || restarts(*group)-restarts(before) >= hopelessRestarts) {
+		if group != nil && container.HasCrashed(*group) && (container.HasEnded(*group) || restarts(*group)-restarts(before) >= hopelessRestarts) {
 			return errNotComing
 		}
 		return err
@@ -145,9 +147,11 @@ func isTimeout(err error) bool {
 	return ok && p.Cause == problem.Timeout
 }
 
-func addressOf(group azure.ContainerGroup) string {
-	if address := group.Properties.IPAddress; address != nil {
-		return cmp.Or(address.FQDN, address.IP)
-	}
-	return ""
+func (m *member) explainOffline(ctx context.Context) error {
+	p := problem.Errorf(problem.Registration, "agent %s did not come online in %s", m.wanted.AgentName(m.index), m.roster).
+		In(m.template.Pool.Key()).WithDetails(m.wanted.Evidence(ctx)...).
+		WithFix("correct what the log names; check that the image runs an agent, and that the subnet has a way out, such as a NAT gateway")
+	p.Fault = "offline " + m.roster.String() + " " + m.in.Image.Partial()
+	p.Link = m.env.Azure.Cloud().PortalLink(m.wanted.GroupID(m.index))
+	return p
 }

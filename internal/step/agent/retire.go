@@ -10,6 +10,7 @@ import (
 	"github.com/azvend/azvend/internal/pool"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/agent/container"
 )
 
 // drainPause does not grow, since an agent that ends a job is soon back for another.
@@ -20,21 +21,20 @@ var errOvertaken = errors.New("the container group is gone or replaced")
 
 // retirement takes one group out of service.
 type retirement struct {
-	incumbent
+	existing
 	superseded func(*azure.ContainerGroup) bool
 	// seen is set once the agent has been found in its pool, and marked once the group has the draining tag.
 	seen, marked bool
 }
 
-// isSuperseded reports whether the group that now has this one's ID was made for something else.
-func (i incumbent) isSuperseded(now *azure.ContainerGroup) bool {
-	return tagOf(*now, digestTag) != tagOf(i.group, digestTag) || tagOf(*now, step.KeyTag) != tagOf(i.group, step.KeyTag)
+func (i existing) isSuperseded(now *azure.ContainerGroup) bool {
+	return container.IsSuperseded(i.group, *now)
 }
 
 // retire waits for the agent's job, and removes its registration and its group. The group is stopped so that it
 // cannot register again, and deleted last, as the evidence of what is left to do.
-func (i incumbent) retire(ctx context.Context, drainTimeout time.Duration, superseded func(*azure.ContainerGroup) bool) error {
-	r := &retirement{incumbent: i, superseded: superseded, marked: i.isDraining()}
+func (i existing) retire(ctx context.Context, drainTimeout time.Duration, superseded func(*azure.ContainerGroup) bool) error {
+	r := &retirement{existing: i, superseded: superseded, marked: i.isDraining()}
 	err := r.leavePool(ctx, drainTimeout)
 	if err == nil {
 		err = r.whileOurs(ctx, func(ctx context.Context) error { return r.env.Azure.DeleteContainerGroup(ctx, r.group.ID) })
@@ -43,7 +43,7 @@ func (i incumbent) retire(ctx context.Context, drainTimeout time.Duration, super
 		err = nil
 	}
 	if err == nil {
-		r.deleted.Store(azure.IDKey(r.group.ID), true)
+		r.groups.NoteDeleted(r.group.ID)
 	}
 	return err
 }
@@ -62,7 +62,7 @@ func (r *retirement) refresh(ctx context.Context) error {
 }
 
 func (r *retirement) whileOurs(ctx context.Context, write func(context.Context) error) error {
-	wait := azure.Wait{For: "the container group's present operation", Every: groupPause}
+	wait := azure.Wait{For: "the container group's present operation", Every: container.Pause}
 	return azure.RetryWhile(ctx, wait, func(ctx context.Context) error {
 		if err := r.refresh(ctx); err != nil {
 			return err
@@ -131,7 +131,7 @@ func (r *retirement) tryDrain(ctx context.Context, waited time.Duration) (bool, 
 	}
 	if agent == nil {
 		// One that is between two jobs could be back, and busy, at any moment. One that has just left cannot.
-		return r.seen || waited >= registerGrace || hasEnded(r.group) || hasFailed(r.group) || hasCrashed(r.group), nil
+		return r.seen || waited >= registerGrace || container.HasEnded(r.group) || container.HasFailed(r.group) || container.HasCrashed(r.group), nil
 	}
 	r.seen = true
 	pausable, canPause := r.roster.Pool.(pool.Pausable)
@@ -182,7 +182,7 @@ func (r *retirement) mark(ctx context.Context) error {
 	return nil
 }
 
-func (i incumbent) enable(ctx context.Context) error {
+func (i existing) enable(ctx context.Context) error {
 	agent, err := pool.Find(ctx, i.roster, i.name)
 	if pausable, can := i.roster.Pool.(pool.Pausable); can && agent != nil && agent.Disabled {
 		return pausable.SetEnabled(ctx, *agent, true)
@@ -193,7 +193,7 @@ func (i incumbent) enable(ctx context.Context) error {
 // stop passes over a group that is not running: it has no agent, and Azure would refuse.
 func (r *retirement) stop(ctx context.Context) error {
 	return r.whileOurs(ctx, func(ctx context.Context) error {
-		if !isProvisioned(r.group) || hasEnded(r.group) {
+		if !container.IsProvisioned(r.group) || container.HasEnded(r.group) {
 			return nil
 		}
 		err := r.env.Azure.ControlContainerGroup(ctx, r.group.ID, "stop")

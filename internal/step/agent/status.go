@@ -5,12 +5,14 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/pool"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/agent/container"
 )
 
 // Row is how one agent, or plain container group, fares.
@@ -35,44 +37,48 @@ type Row struct {
 
 // Status gives a row for each of our container groups in a subscription that exists. It must run inside a step.
 // What cannot be read of a group or a pool is a warning.
-func (f *Fleet) Status(ctx context.Context, in step.Sweep) ([]Row, problem.List) {
-	all, err := f.groups(ctx, azure.SubscriptionScope(in.Place.Subscription.Must()))
+func (all *Sets) Status(ctx context.Context, subscription string) ([]Row, problem.List) {
+	listed, err := all.groups.List(ctx, azure.SubscriptionScope(subscription))
 	if err != nil {
-		return nil, f.env.Doctor.Explain(ctx, err)
+		return nil, all.env.Doctor.Explain(ctx, err)
 	}
-	ours := slices.DeleteFunc(slices.Clone(all), func(group azure.ContainerGroup) bool { return !f.isMember(group) })
+	ours := slices.DeleteFunc(slices.Clone(listed), func(group azure.ContainerGroup) bool { return all.found(group).Key.IsZero() })
 	slices.SortFunc(ours, func(a, b azure.ContainerGroup) int {
-		first, _ := indexOf(a)
-		second, _ := indexOf(b)
-		return cmp.Or(strings.Compare(tagOf(a, step.KeyTag), tagOf(b, step.KeyTag)), first-second)
+		first, _ := container.Index(a)
+		second, _ := container.Index(b)
+		return cmp.Or(strings.Compare(container.Tag(a, step.KeyTag), container.Tag(b, step.KeyTag)), first-second)
 	})
-	rows, problems := make([]Row, len(ours)), make([]problem.List, len(ours))
-	var reading sync.WaitGroup
-	for i, group := range ours {
-		reading.Go(func() { rows[i], problems[i] = f.row(ctx, group) })
+	var unread memo.Map[string, problem.List]
+	rows, err := engine.Each(ours, len(ours), func(group azure.ContainerGroup) (Row, error) {
+		row, problems := all.row(ctx, group)
+		unread.Set(group.ID, problems.AsWarnings("the agents' status is incomplete"))
+		return row, nil
+	})
+	problems := problem.From(err)
+	for _, group := range ours {
+		problems.Add(unread.Get(group.ID)...)
 	}
-	reading.Wait()
-	return rows, asWarnings(slices.Concat(problems...), "the agents' status is incomplete")
+	return rows, problems
 }
 
-func (f *Fleet) row(ctx context.Context, group azure.ContainerGroup) (Row, problem.List) {
-	found, problems := f.inspect(ctx, group, recordedName(group))
+func (all *Sets) row(ctx context.Context, group azure.ContainerGroup) (Row, problem.List) {
+	found, problems := all.inspect(ctx, group, container.RecordedAgentName(group))
 	// Only a read of the group itself shows how it fares.
-	detailed, err := f.env.Azure.ContainerGroup(ctx, group.ID)
+	detailed, err := all.env.Azure.ContainerGroup(ctx, group.ID)
 	if detailed != nil {
 		group = *detailed
 	}
-	main := mainOf(group).Properties
+	main := container.Main(group).Properties
 	row := Row{
-		Step: memberAddress(group), ResourceID: group.ID, Image: main.Image, Address: addressOf(group), Restarts: main.InstanceView.RestartCount,
+		Step: all.found(group).Key.String(), ResourceID: group.ID, Image: main.Image, Address: container.IPAddress(group), Restarts: main.InstanceView.RestartCount,
 		State: cmp.Or(group.Properties.InstanceView.State, group.Properties.ProvisioningState),
 	}
-	if tagOf(group, poolTag) != "" {
+	if container.Tag(group, container.PoolTag) != "" {
 		row.Name = found.name
 	}
 	if found.roster != nil {
 		agent := cmp.Or(found.agent, &pool.Agent{})
 		row.Pool, row.Online, row.Busy, row.Disabled = found.roster.String(), &agent.Online, &agent.Busy, agent.Disabled
 	}
-	return row, append(problems, f.env.Doctor.Explain(ctx, err)...)
+	return row, append(problems, all.env.Doctor.Explain(ctx, err)...)
 }

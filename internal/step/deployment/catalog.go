@@ -6,11 +6,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
+	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
 	"github.com/azvend/azvend/internal/template"
+	"github.com/azvend/azvend/internal/value"
 )
 
 // Template is a bundle with what is worked out from it once, however many deployments use it.
@@ -34,6 +37,9 @@ func NewTemplate(bundle *template.Bundle) *Template {
 // Library is a library of the manifest, as deployments see it.
 type Library struct {
 	Key string
+	// Address is that of its own step, and Group its resourceGroup as the manifest has it.
+	Address address.Address
+	Group   *value.Value
 	// ManagementGroup is the group that it is shared with, if any.
 	ManagementGroup string
 	Offers          []Offer
@@ -42,7 +48,7 @@ type Library struct {
 // Offer is a version that the manifest publishes.
 type Offer struct {
 	// Address is that of the step that publishes it.
-	Address       string
+	Address       address.Address
 	Name, Version string
 	// Template is nil if its file has a problem.
 	Template *Template
@@ -106,7 +112,7 @@ type source struct {
 	// id is a spec version's. It is blank for a file, and while the library's group is unknown.
 	id string
 	// publisher is the address of the step that publishes it.
-	publisher string
+	publisher address.Address
 }
 
 // shelf is a library with its resource group, which is blank while unknown.
@@ -132,7 +138,7 @@ func (s shelf) versions(ctx context.Context, name string) ([]string, error) {
 		return s.offered(name), nil
 	}
 	spec := azure.SpecID(s.group, name)
-	published, err := azure.Cached(ctx, s.env.Azure, "versions of "+azure.IDKey(spec), func(ctx context.Context) ([]string, error) {
+	published, err := engine.Shared(ctx, "versions of "+azure.IDKey(spec), func() ([]string, error) {
 		return s.env.Azure.SpecVersionNames(ctx, spec)
 	})
 	if err != nil && !azure.IsNotFound(err) {

@@ -11,17 +11,17 @@ import (
 )
 
 // expectedChanges lists a forecast's resources, where Azure has no what-if to give.
-func (j *job) expectedChanges(forecast *template.Forecast) []engine.Difference {
+func (d *deployer) expectedChanges(forecast *template.Forecast) []engine.Difference {
 	var before []string
-	if j.record != nil {
-		before = j.record.Made()
+	if d.record != nil {
+		before = d.record.Made()
 	}
 	var changes []engine.Difference
 	for _, resource := range forecast.Resources {
 		if resource.Existing || resource.IsDeployment() {
 			continue
 		}
-		change := engine.Difference{Field: cmp.Or(j.shortID(resource.ID), resource.Type), Action: engine.Create}
+		change := engine.Difference{Field: cmp.Or(d.shortID(resource.ID), resource.Type), Action: engine.Create}
 		if slices.ContainsFunc(before, func(id string) bool { return azure.SameID(id, resource.ID) }) {
 			change.Action = engine.Update
 		}
@@ -39,13 +39,13 @@ func (j *job) expectedChanges(forecast *template.Forecast) []engine.Difference {
 }
 
 // unmanaged lists what a stack holds and its template no longer makes.
-func (j *job) unmanaged(forecast *template.Forecast) []engine.Difference {
-	stack, _ := j.in.Stack.properties()
-	if stack == nil || j.record == nil {
+func (d *deployer) unmanaged(forecast *template.Forecast) []engine.Difference {
+	stack, _ := d.in.Stack.properties()
+	if stack == nil || d.record == nil {
 		return nil
 	}
 	var changes []engine.Difference
-	for _, id := range j.record.Made() {
+	for _, id := range d.record.Made() {
 		held, _ := azure.ParseID(id)
 		stays := func(resource *template.Resource) bool {
 			return !resource.Existing && (azure.SameID(resource.ID, id) || resource.ID == "" && held.Is(resource.Type))
@@ -53,7 +53,7 @@ func (j *job) unmanaged(forecast *template.Forecast) []engine.Difference {
 		if slices.ContainsFunc(forecast.Resources, stays) {
 			continue
 		}
-		change := engine.Difference{Field: j.shortID(id), After: "leaves the stack, and stays"}
+		change := engine.Difference{Field: d.shortID(id), After: "leaves the stack, and stays"}
 		if stack.ActionOnUnmanage.Deletes(id) {
 			change.Action, change.After = engine.Delete, ""
 		}
@@ -66,8 +66,8 @@ func (j *job) unmanaged(forecast *template.Forecast) []engine.Difference {
 }
 
 // shortID leaves out the deployment's own scope.
-func (j *job) shortID(id string) string {
-	scope := j.templateScope().ID()
+func (d *deployer) shortID(id string) string {
+	scope := d.templateScope().ID()
 	if !azure.Within(id, scope) || len(id) <= len(scope) {
 		return id
 	}

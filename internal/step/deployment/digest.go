@@ -21,18 +21,18 @@ const (
 )
 
 // digest sums up all that is deployed. A secret counts by its version or revision, and never by its text.
-func (j *job) digest(ctx context.Context) (string, error) {
+func (d *deployer) digest(ctx context.Context) (string, error) {
 	var err error
-	written := j.source.parameters(j.File, j.Written, hidden)
-	summed := slices.Clone(j.source.parameters(j.File, j.in.Parameters, spelling(ctx, value.Sensitive.Fingerprint, &err)).Members())
+	written := d.source.parameters(d.File, d.Written, hidden)
+	summed := slices.Clone(d.source.parameters(d.File, d.in.Parameters, spelling(ctx, value.Sensitive.Fingerprint, &err)).Members())
 	if err != nil {
 		return "", err
 	}
 	for i, m := range summed {
-		declared, _ := j.source.declared.Parameter(m.Key)
+		declared, _ := d.source.declared.Parameter(m.Key)
 		summed[i].Key = declared.Name
 		if reference := m.Value.Get("reference"); reference != nil {
-			if summed[i].Value, err = j.versioned(ctx, m.Key, reference); err != nil {
+			if summed[i].Value, err = d.versioned(ctx, m.Key, reference); err != nil {
 				return "", err
 			}
 			continue
@@ -40,34 +40,34 @@ func (j *job) digest(ctx context.Context) (string, error) {
 		withheld := false
 		kept := withhold(declared.Type, false, written.Get(m.Key, "value"), m.Value.Get("value"), func(t template.Type, literal *template.Node) {
 			if withheld = true; t.Kind() == template.KindString {
-				j.env.Mask(literal.Text())
+				d.env.Mask(literal.Text())
 			}
 		})
 		summed[i].Value = template.Array(kept)
 		if withheld {
-			j.change.Problems.Add(problem.Warnf(problem.Parameters, "the secure parameter %q is written out, so a change to it goes unnoticed: no digest is kept of a secret", declared.Name).
+			d.change.Problems.Add(problem.Warnf(problem.Parameters, "the secure parameter %q is written out, so a change to it goes unnoticed: no digest is kept of a secret", declared.Name).
 				In("parameters." + m.Key).WithFix("pass it as ${secrets.KEY}, or apply with --redeploy after changing it"))
 		}
 	}
-	stack, _ := j.in.Stack.properties()
-	settings, err := json.Marshal(azure.DeploymentRequest{Tags: j.in.Tags, Properties: azure.DeploymentProperties{StackProperties: stack}})
+	stack, _ := d.in.Stack.properties()
+	settings, err := json.Marshal(azure.DeploymentRequest{Tags: d.in.Tags, Properties: azure.DeploymentProperties{StackProperties: stack}})
 	return template.Array(
-		template.String(j.source.digest()), template.String(strings.ToLower(j.source.id)), template.String(string(settings)), template.Object(summed...),
+		template.String(d.source.digest()), template.String(strings.ToLower(d.source.id)), template.String(string(settings)), template.Object(summed...),
 	).Digest(), err
 }
 
 // versioned gives a Key Vault reference as the version that it reads.
-func (j *job) versioned(ctx context.Context, parameter string, reference *template.Node) (*template.Node, error) {
+func (d *deployer) versioned(ctx context.Context, parameter string, reference *template.Node) (*template.Node, error) {
 	vault, name, version := reference.Get("keyVault", "id").Text(), reference.Get("secretName").Text(), reference.Get("secretVersion").Text()
 	var err error
 	if version == "" && reference.Known() {
-		version, err = j.env.Azure.SecretVersion(ctx, vault, name)
+		version, err = d.env.Azure.SecretVersion(ctx, vault, name)
 	}
 	if azure.IsForbidden(err) {
 		fix := diagnose.Command(problem.Grant{Role: "Reader", Scope: azure.CleanID(vault)})
-		j.change.Problems.Add(problem.Warnf(problem.Permission, "cannot see the version of the secret %s, so its rotation goes unnoticed", name).
+		d.change.Problems.Add(problem.Warnf(problem.Permission, "cannot see the version of the secret %s, so its rotation goes unnoticed", name).
 			In("parameters."+parameter).WithFix("%s", fix))
 		err = nil
 	}
-	return template.String(strings.ToLower(azure.CleanID(vault) + "/" + name + "/" + version)), j.env.Explain(ctx, err, "parameters."+parameter)
+	return template.String(strings.ToLower(azure.CleanID(vault) + "/" + name + "/" + version)), d.env.Explain(ctx, err, "parameters."+parameter)
 }

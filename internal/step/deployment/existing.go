@@ -17,20 +17,20 @@ func existingID(text string) (string, bool) {
 }
 
 // planExisting reads the outputs of a deployment that something else made.
-func (j *job) planExisting(ctx context.Context) error {
-	record, err := j.findExisting(ctx)
+func (d *deployer) planExisting(ctx context.Context) error {
+	record, err := d.findExisting(ctx)
 	if err == nil && record == nil {
-		err = problem.Errorf(problem.NotFound, "there is no deployment or stack %s", j.in.Existing).In("existing").
+		err = problem.Errorf(problem.NotFound, "there is no deployment or stack %s", d.in.Existing).In("existing").
 			WithFix("check its name and scope, and apply the manifest that makes it: Azure also drops old deployments from a long history")
 	}
-	if j.env.LookupOnly && (err != nil || !record.Succeeded()) || j.report(ctx, j.env.Explain(ctx, err, "existing")) {
+	if engine.Held(ctx) && (err != nil || !record.Succeeded()) || d.report(ctx, d.env.Explain(ctx, err, "existing")) {
 		return nil
 	}
-	j.change.ResourceID, j.change.Reason = record.ID, "made elsewhere"
-	j.change.Rights = diagnose.Rights(diagnose.Need{Action: typeOf(record) + "/read", Scope: record.ID})
+	d.change.ResourceID, d.change.Reason = record.ID, "made elsewhere"
+	d.change.Rights = diagnose.Rights(diagnose.Need{Action: typeOf(record) + "/read", Scope: record.ID})
 	finish := func(ctx context.Context) (engine.Outcome, error) {
 		if record.Running() {
-			ended, err := j.env.Azure.JoinDeployment(ctx, record.ID, nil)
+			ended, err := d.env.Azure.JoinDeployment(ctx, record.ID, nil)
 			if ended == nil && err != nil {
 				return engine.Outcome{}, err
 			}
@@ -45,29 +45,29 @@ func (j *job) planExisting(ctx context.Context) error {
 		return engine.Outcome{Outputs: storedOutputs(record, template.Declarations{})}, nil
 	}
 	if record.Running() {
-		j.change.Apply = finish
+		d.change.Apply = finish
 		return nil
 	}
 	outcome, err := finish(ctx)
 	if err == nil {
-		j.change.Outputs = outcome.Outputs
+		d.change.Outputs = outcome.Outputs
 	}
 	return err
 }
 
-func (j *job) findExisting(ctx context.Context) (*azure.Deployment, error) {
-	if id, isID := existingID(j.in.Existing); isID {
-		return j.env.Azure.Deployment(ctx, id)
+func (d *deployer) findExisting(ctx context.Context) (*azure.Deployment, error) {
+	if id, isID := existingID(d.in.Existing); isID {
+		return d.env.Azure.Deployment(ctx, id)
 	}
-	if !j.in.scopeExists() {
+	if !d.in.scopeExists() {
 		return nil, nil
 	}
-	scope, _ := j.in.scope()
-	record, err := j.env.Azure.Deployment(ctx, azure.ResourceID(scope, azure.DeploymentType, j.in.Existing))
-	if record != nil || err != nil || j.in.Tenant {
+	scope, _ := d.in.scope()
+	record, err := d.env.Azure.Deployment(ctx, azure.ResourceID(scope, azure.DeploymentType, d.in.Existing))
+	if record != nil || err != nil || d.in.Tenant {
 		return record, err
 	}
-	return j.env.Azure.Deployment(ctx, azure.ResourceID(scope, azure.StackType, j.in.Existing))
+	return d.env.Azure.Deployment(ctx, azure.ResourceID(scope, azure.StackType, d.in.Existing))
 }
 
 func typeOf(record *azure.Deployment) string {

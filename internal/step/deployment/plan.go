@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
@@ -16,9 +17,8 @@ import (
 	"github.com/azvend/azvend/internal/value"
 )
 
-// Definition is what compiling knows of a deployment, beside its input.
-type Definition struct {
-	Catalog Catalog
+// definition is what wiring knows of a deployment, beside its input.
+type definition struct {
 	// Template is set for a local template, and File for a parameter file.
 	Template *Template
 	File     *template.Node
@@ -28,28 +28,27 @@ type Definition struct {
 	Uses []OutputUse
 }
 
-// Check compares the parameters and the references to outputs with a template, offline.
-func (d *Definition) Check(t *Template) problem.List {
+// check compares the parameters and the references to outputs with a template, offline.
+func (d *definition) check(t *Template) problem.List {
 	return append(t.checkParameters(d.File, d.Written), t.checkOutputs(d.Uses)...)
 }
 
-// New makes the step that deploys.
-func New(env *step.Env, d *Definition) engine.Step {
-	return step.New(env, func(ctx context.Context, in input) (engine.Change, error) {
-		j := &job{Definition: d, env: env, in: in, address: engine.StepID(ctx), pending: engine.Pending(ctx)}
-		err := j.plan(ctx)
-		return j.change, err
+func (own *definition) step(all *Deployments) engine.Step {
+	return step.New(all.env, func(ctx context.Context, in input) (engine.Change, error) {
+		d := &deployer{definition: own, Deployments: all, in: in, address: engine.StepID(ctx), pending: engine.Pending(ctx)}
+		err := d.plan(ctx)
+		return d.change, err
 	})
 }
 
-// job is one deployment in one walk.
-type job struct {
-	*Definition
-	env     *step.Env
+// deployer is one deployment in one walk.
+type deployer struct {
+	*definition
+	*Deployments
 	in      input
-	address string
+	address address.Address
 	// pending lists the earlier steps whose changes Azure does not show yet.
-	pending []string
+	pending []*engine.Node
 	change  engine.Change
 
 	// id is blank while the scope is unknown, and record is nil if there is none.
@@ -63,169 +62,169 @@ type job struct {
 	sum        string
 }
 
-func (j *job) plan(ctx context.Context) error {
-	j.change.Outputs = pendingOutputs()
-	if j.in.Existing != "" {
-		return j.planExisting(ctx)
+func (d *deployer) plan(ctx context.Context) error {
+	d.change.Outputs = pendingOutputs()
+	if d.in.Existing != "" {
+		return d.planExisting(ctx)
 	}
-	if j.env.LookupOnly {
-		err := j.findRecord(ctx)
-		if j.record != nil && j.record.Succeeded() {
-			j.change.Outputs = storedOutputs(j.record, template.Declarations{})
+	if engine.Held(ctx) {
+		err := d.findRecord(ctx)
+		if d.record != nil && d.record.Succeeded() {
+			d.change.Outputs = storedOutputs(d.record, template.Declarations{})
 		}
 		return err
 	}
-	recordErr := j.findRecord(ctx)
-	sourceErr := j.prepare(ctx)
-	j.change.ResourceID = j.id
-	if sourceErr != nil && step.Surveying(ctx) {
-		j.change.Rights = diagnose.Rights(append(j.deployNeeds(), j.libraryNeeds()...)...)
+	recordErr := d.findRecord(ctx)
+	sourceErr := d.prepare(ctx)
+	d.change.ResourceID = d.id
+	if sourceErr != nil && d.env.Surveys() {
+		d.change.Rights = diagnose.Rights(append(d.deployNeeds(), d.libraryNeeds()...)...)
 	}
-	if lacks := j.lacksAnyway(ctx, sourceErr); lacks.Failed() {
+	if lacks := d.lacksAnyway(ctx, sourceErr); lacks.Failed() {
 		recordErr = lacks
 	}
-	if j.report(ctx, recordErr, sourceErr) {
+	if d.report(ctx, recordErr, sourceErr) {
 		return nil
 	}
-	if j.record != nil {
-		j.change.Problems.Add(j.env.Contested(j.record.Tags, "the deployment "+j.record.Name))
+	if d.record != nil {
+		d.change.Problems.Add(d.env.Contested(d.record.Tags, "the deployment "+d.record.Name))
 	}
-	if j.change.Problems.Failed() || !j.decide(ctx) {
+	if d.change.Problems.Failed() || !d.decide(ctx) {
 		return nil
 	}
-	j.change.Apply = func(ctx context.Context) (engine.Outcome, error) {
-		defer j.env.Fulfil(ctx)
-		return j.apply(ctx)
+	d.change.Apply = func(ctx context.Context) (engine.Outcome, error) {
+		defer d.env.MarkGranted(ctx)
+		return d.apply(ctx)
 	}
 	if !engine.Applying(ctx) {
-		j.preflight(ctx)
+		d.preflight(ctx)
 		return nil
 	}
 	// Said again, since a template at the wrong scope fails with an error that does not say so.
-	j.change.Problems.Add(j.checkSchema())
-	if step.Surveying(ctx) {
-		j.env.Require(ctx, &j.change, j.resourceNeeds(j.forecast(ctx, new(problem.List)))...)
+	d.change.Problems.Add(d.checkSchema())
+	if d.env.Surveys() {
+		d.env.Require(ctx, &d.change, d.resourceNeeds(d.forecast(ctx, new(problem.List)))...)
 	}
 	return nil
 }
 
 // findRecord settles the deployment's ID, and reads what is stored under it.
-func (j *job) findRecord(ctx context.Context) (err error) {
-	scope, known := j.in.scope()
+func (d *deployer) findRecord(ctx context.Context) (err error) {
+	scope, known := d.in.scope()
 	if !known {
 		return nil
 	}
-	j.id = azure.ResourceID(scope, j.in.resourceType(), j.in.Name)
-	if !j.in.scopeExists() {
+	d.id = azure.ResourceID(scope, d.in.resourceType(), d.in.Name)
+	if !d.in.scopeExists() {
 		return nil
 	}
-	ledger := ledgerOf(ctx, j.env)
-	ledger.note(j.address, scope, j.id)
-	j.record, err = j.read(ctx, scope)
+	d.scopes.Update(d.address.Subscription(), func(scopes []string) []string { return append(scopes, scope) })
+	d.env.Claims.Add(ctx, azure.IDKey(d.id))
+	d.record, err = d.read(ctx, scope)
 	// Above a group a name keeps its first location: https://github.com/Azure/azure-dev/issues/293
-	if j.record != nil && !j.in.inGroup() && j.in.Stack == nil && azure.Location(j.record.Location) != j.in.Location {
-		j.id = azure.ResourceID(scope, j.in.resourceType(), Name(j.in.Name+"-"+j.in.Location))
-		ledger.note(j.address, scope, j.id)
-		j.record, err = j.read(ctx, scope)
+	if d.record != nil && !d.in.inGroup() && d.in.Stack == nil && azure.Location(d.record.Location) != d.in.Location {
+		d.id = azure.ResourceID(scope, d.in.resourceType(), fitName(d.in.Name+"-"+d.in.Location))
+		d.env.Claims.Add(ctx, azure.IDKey(d.id))
+		d.record, err = d.read(ctx, scope)
 	}
 	if err != nil {
-		explained := j.env.Doctor.Explain(ctx, err, j.need("read", "read the deployment "+j.in.Name))
-		j.unreadable = azure.IsForbidden(err)
-		return j.env.Explain(ctx, explained, j.in.scopeField())
+		explained := d.env.Doctor.Explain(ctx, err, d.need("read", "read the deployment "+d.in.Name))
+		d.unreadable = azure.IsForbidden(err)
+		return d.env.Explain(ctx, explained, d.in.scopeField())
 	}
 	return nil
 }
 
 // read takes the record from the scope's list, which the search for orphans needs anyway, unless a write is to follow.
-func (j *job) read(ctx context.Context, scope string) (*azure.Deployment, error) {
+func (d *deployer) read(ctx context.Context, scope string) (*azure.Deployment, error) {
 	if engine.Applying(ctx) {
-		return j.env.Azure.Deployment(ctx, j.id)
+		return d.env.Azure.Deployment(ctx, d.id)
 	}
-	records, err := j.env.History(ctx, scope, j.in.resourceType())
-	if i := slices.IndexFunc(records, func(record *azure.Deployment) bool { return azure.SameID(record.ID, j.id) }); i >= 0 {
+	records, err := d.env.History(ctx, scope, d.in.resourceType())
+	if i := slices.IndexFunc(records, func(record *azure.Deployment) bool { return azure.SameID(record.ID, d.id) }); i >= 0 {
 		return records[i], nil
 	}
 	return nil, err
 }
 
 // prepare finds the template, and checks the parameters against it.
-func (j *job) prepare(ctx context.Context) (err error) {
-	if j.source, err = j.resolve(ctx); err != nil {
+func (d *deployer) prepare(ctx context.Context) (err error) {
+	if d.source, err = d.resolve(ctx); err != nil {
 		return err
 	}
-	j.change.Reason = j.source.label
-	if j.source.library != "" {
-		j.change.Reason += " from " + j.source.library
+	d.change.Reason = d.source.label
+	if d.source.library != "" {
+		d.change.Reason += " from " + d.source.library
 	}
-	j.change.Problems.Add(j.source.checkParameters(j.File, j.in.Parameters)...)
-	j.change.Problems.Add(j.source.checkOutputs(j.Uses)...)
-	j.parameters = j.source.parameters(j.File, j.in.Parameters, hidden)
-	if j.change.Problems.Failed() {
+	d.change.Problems.Add(d.source.checkParameters(d.File, d.in.Parameters)...)
+	d.change.Problems.Add(d.source.checkOutputs(d.Uses)...)
+	d.parameters = d.source.parameters(d.File, d.in.Parameters, hidden)
+	if d.change.Problems.Failed() {
 		return nil
 	}
 	// Even with values still to come, this finds a secret that is missing.
-	sum, err := j.digest(ctx)
-	if _, known := j.in.Stack.properties(); known && j.in.Parameters.Awaits() == nil && (j.in.Spec == "" || j.source.id != "") {
-		j.sum = sum
+	sum, err := d.digest(ctx)
+	if _, known := d.in.Stack.properties(); known && d.in.Parameters.Awaits() == nil && (d.in.Spec == "" || d.source.id != "") {
+		d.sum = sum
 	}
 	return err
 }
 
 // decide sets the action, and reports whether the deployment may have to run.
-func (j *job) decide(ctx context.Context) bool {
-	if j.record == nil {
-		j.change.Action = engine.Create
-		if _, known := j.in.scope(); !known && j.in.Place == nil {
-			j.change.Action = engine.Deferred
+func (d *deployer) decide(ctx context.Context) bool {
+	if d.record == nil {
+		d.change.Action = engine.Create
+		if _, known := d.in.scope(); !known && d.in.Place == nil {
+			d.change.Action = engine.Deferred
 		}
 		return true
 	}
-	tags, why := step.Tags(j.record.Tags), ""
-	j.change.Action = engine.Update
+	tags, why := step.Tags(d.record.Tags), ""
+	d.change.Action = engine.Update
 	switch {
-	case j.sum == "":
-		j.change.Action, why = engine.Deferred, "waits for its inputs"
-		if pending := j.in.Parameters.Awaits(); pending != nil {
-			why = "waits for " + pending.Step
+	case d.sum == "":
+		d.change.Action, why = engine.Deferred, "waits for its inputs"
+		if pending := d.in.Parameters.Awaits(); pending != nil {
+			why = "waits for " + pending.Step.String()
 		}
-	case !j.isCurrent(j.record):
-		j.change.Differences = j.changedInputs(tags)
-	case j.record.Running():
+	case !d.isCurrent(d.record):
+		d.change.Differences = d.changedInputs(tags)
+	case d.record.Running():
 		why = "joins the run that is under way"
-	case !j.record.Succeeded():
+	case !d.record.Succeeded():
 		why = "its last run did not succeed"
-	case j.env.Redeploy:
+	case d.env.Recheck == step.Redeploy:
 		why = "--redeploy"
-	case j.env.Drift && j.drifted(ctx):
+	case d.env.Recheck == step.Drift && d.drifted(ctx):
 		why = "it has drifted"
 	default:
-		j.change.Action, j.change.Outputs = engine.Keep, storedOutputs(j.record, j.source.declared)
+		d.change.Action, d.change.Outputs = engine.Keep, storedOutputs(d.record, d.source.declared)
 		return false
 	}
 	if why != "" {
-		j.change.Reason += ", " + why
+		d.change.Reason += ", " + why
 	}
 	return true
 }
 
 // isCurrent reports whether a record is of what this step deploys, however it ended.
-func (j *job) isCurrent(record *azure.Deployment) bool {
+func (d *deployer) isCurrent(record *azure.Deployment) bool {
 	if record == nil {
 		return false
 	}
 	tags := step.Tags(record.Tags)
-	return j.env.Owns(tags) && tags.Get(step.KeyTag) == j.address && tags.Get(digestTag) == j.sum
+	return d.env.Owns(tags) && tags.Get(step.KeyTag) == d.address.String() && tags.Get(digestTag) == d.sum
 }
 
 // changedInputs lists what differs from the last run, as far as its record shows.
-func (j *job) changedInputs(tags step.Tags) []engine.Difference {
+func (d *deployer) changedInputs(tags step.Tags) []engine.Difference {
 	var differences []engine.Difference
-	if before := tags.Get(sourceTag); before != j.source.label && before != "" {
-		differences = append(differences, engine.Difference{Field: j.in.sourceField(), Before: before, After: j.source.label})
+	if before := tags.Get(sourceTag); before != d.source.label && before != "" {
+		differences = append(differences, engine.Difference{Field: d.in.sourceField(), Before: before, After: d.source.label})
 	}
-	stored, _ := template.Parse(j.record.Properties.Parameters) // A record with no parameters has no JSON for them.
-	for _, m := range j.parameters.Members() {
-		declared, _ := j.source.declared.Parameter(m.Key)
+	stored, _ := template.Parse(d.record.Properties.Parameters) // A record with no parameters has no JSON for them.
+	for _, m := range d.parameters.Members() {
+		declared, _ := d.source.declared.Parameter(m.Key)
 		before, after := stored.Get(m.Key, "value"), m.Value.Get("value")
 		if before != nil && after != nil && !declared.Type.Secure() && !before.Equal(after) {
 			differences = append(differences, engine.Difference{Field: "parameters." + declared.Name, Before: brief(before), After: brief(after)})
@@ -236,13 +235,13 @@ func (j *job) changedInputs(tags step.Tags) []engine.Difference {
 
 var illegalInName = regexp.MustCompile(`[^-\w.()]|\.$`)
 
-// Name makes text fit to be a deployment's name. Text that had to change gets a hash, so that two texts stay two names.
-func Name(text string) string {
+// fitName makes text fit to be a deployment's name. Text that had to change gets a hash, so that two texts stay two names.
+func fitName(text string) string {
 	const hashBytes = 4
 	name := illegalInName.ReplaceAllString(text, "-")
-	if name == text && len(name) <= LongestName {
+	if name == text && len(name) <= longestName {
 		return name
 	}
 	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%.*s-%x", LongestName-1-2*hashBytes, name, sum[:hashBytes])
+	return fmt.Sprintf("%.*s-%x", longestName-1-2*hashBytes, name, sum[:hashBytes])
 }

@@ -20,25 +20,25 @@ const (
 )
 
 // resolve finds what the deployment deploys.
-func (j *job) resolve(ctx context.Context) (source, error) {
-	if j.in.Spec == "" {
-		return source{Template: j.Template, label: filepath.Base(j.in.Template)}, nil
+func (d *deployer) resolve(ctx context.Context) (source, error) {
+	if d.in.Spec == "" {
+		return source{Template: d.Template, label: filepath.Base(d.in.Template)}, nil
 	}
-	r, p := ParseReference(j.in.Spec)
+	r, p := ParseReference(d.in.Spec)
 	if p == nil {
-		p = j.Catalog.Check(r)
+		p = d.catalog.Check(r)
 	}
 	if p != nil {
 		return source{}, p
 	}
 	if r.Group != "" {
-		return j.shelfAt(r.Group).fetch(ctx, r)
+		return d.shelfAt(r.Group).fetch(ctx, r)
 	}
-	shelves := j.shelves(r.Library)
+	shelves := d.shelves(r.Library)
 	if len(shelves) == 1 {
 		return shelves[0].fetch(ctx, r)
 	}
-	nearest, err := j.nearest(ctx, shelves, r)
+	nearest, err := d.nearest(ctx, shelves, r)
 	if err != nil {
 		return source{}, err
 	}
@@ -47,11 +47,11 @@ func (j *job) resolve(ctx context.Context) (source, error) {
 	return found, err
 }
 
-func (j *job) shelves(key string) []shelf {
+func (d *deployer) shelves(key string) []shelf {
 	var shelves []shelf
-	for _, library := range j.Catalog.named(key) {
-		s := shelf{Library: library, env: j.env}
-		group, _ := j.in.Libraries[library.Key].Get()
+	for _, library := range d.catalog.named(key) {
+		s := shelf{Library: library, env: d.env}
+		group, _ := d.in.Libraries[library.Key].Get()
 		if id, err := azure.ParseID(group); err == nil {
 			s.group = id.String()
 		}
@@ -61,21 +61,21 @@ func (j *job) shelves(key string) []shelf {
 }
 
 // libraryNeeds are the rights to read the spec in each library that may hold it.
-func (j *job) libraryNeeds() (needs []diagnose.Need) {
-	r, _ := ParseReference(j.in.Spec) // Resolving reports a bad one.
+func (d *deployer) libraryNeeds() (needs []diagnose.Need) {
+	r, _ := ParseReference(d.in.Spec) // Resolving reports a bad one.
 	if r.Group != "" {
 		return []diagnose.Need{readNeed(r.Group, "")}
 	}
-	for _, s := range j.shelves(r.Library) {
+	for _, s := range d.shelves(r.Library) {
 		needs = append(needs, readNeed(s.group, ""))
 	}
 	return needs
 }
 
 // shelfAt gives the library in a resource group, with what the manifest publishes there.
-func (j *job) shelfAt(group string) shelf {
-	merged := shelf{group: group, env: j.env}
-	for _, s := range j.shelves("") {
+func (d *deployer) shelfAt(group string) shelf {
+	merged := shelf{group: group, env: d.env}
+	for _, s := range d.shelves("") {
 		if azure.SameID(s.group, group) {
 			merged.Offers = append(merged.Offers, s.Offers...)
 		}
@@ -84,12 +84,12 @@ func (j *job) shelfAt(group string) shelf {
 }
 
 // nearest gives the best-ranked library that holds a spec of that name, whatever its versions.
-func (j *job) nearest(ctx context.Context, shelves []shelf, r Reference) (shelf, error) {
+func (d *deployer) nearest(ctx context.Context, shelves []shelf, r Reference) (shelf, error) {
 	ranked := map[int][]shelf{}
 	for _, s := range shelves {
-		rank, err := j.rank(ctx, s)
+		rank, err := d.rank(ctx, s)
 		if err != nil {
-			return shelf{}, j.env.Explain(ctx, err, "spec")
+			return shelf{}, d.env.Explain(ctx, err, "spec")
 		}
 		ranked[rank] = append(ranked[rank], s)
 	}
@@ -106,7 +106,7 @@ func (j *job) nearest(ctx context.Context, shelves []shelf, r Reference) (shelf,
 		}
 	}
 	return shelf{}, problem.Errorf(problem.NotFound, "there is no template spec %s", r.Name).In("spec").
-		WithDetails("looked in the libraries " + strings.Join(j.Catalog.keys(), ", ")).WithFix(`correct the name ("azvend specs" lists them), or publish it`)
+		WithDetails("looked in the libraries " + strings.Join(d.catalog.keys(), ", ")).WithFix(`correct the name ("azvend specs" lists them), or publish it`)
 }
 
 func holding(ctx context.Context, shelves []shelf, name string) ([]shelf, error) {
@@ -127,12 +127,12 @@ func holding(ctx context.Context, shelves []shelf, name string) ([]shelf, error)
 }
 
 // rank orders libraries: those above the target, nearest first, then those with no group, and last the others.
-func (j *job) rank(ctx context.Context, s shelf) (int, error) {
+func (d *deployer) rank(ctx context.Context, s shelf) (int, error) {
 	if s.ManagementGroup == "" {
 		return rankUngrouped, nil
 	}
-	target, known := j.in.scope()
-	if place := j.in.Place; place != nil && place.ManagementGroup != "" {
+	target, known := d.in.scope()
+	if place := d.in.Place; place != nil && place.ManagementGroup != "" {
 		// The subscription may not have been vended or moved yet.
 		target, known = azure.ManagementGroupScope(place.ManagementGroup), true
 	} else if id, err := azure.ParseID(target); err == nil && id.Subscription != "" {
@@ -144,7 +144,7 @@ func (j *job) rank(ctx context.Context, s shelf) (int, error) {
 	if azure.SameID(target, azure.ManagementGroupScope(s.ManagementGroup)) {
 		return 0, nil
 	}
-	hierarchy, err := j.env.Azure.Hierarchy(ctx, s.ManagementGroup)
+	hierarchy, err := d.env.Azure.Hierarchy(ctx, s.ManagementGroup)
 	if depth, below := hierarchy.Depth(target); below || err != nil {
 		return depth, err
 	}

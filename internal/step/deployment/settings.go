@@ -1,6 +1,3 @@
-// Package deployment deploys a template spec or a local template at any scope, as a plain deployment or as a stack.
-//
-// The record that Azure keeps of a deployment is the only state: its tags hold a digest of what was deployed.
 package deployment
 
 import (
@@ -31,41 +28,38 @@ type Settings struct {
 	Stack           stackSwitch        `json:"stack" jsonschema_description:"Deploy as a stack, which removes what the template drops. true takes the defaults."`
 }
 
-// LongestName is the most characters in a deployment's name.
-const LongestName = 64
+// longestName is the most characters in a deployment's name.
+const longestName = 64
 
 var legalName = regexp.MustCompile(`^[-\w.()]*[-\w()]$`)
 
 // Check holds the rules between the keys.
 func (s Settings) Check() problem.List {
 	var problems problem.List
-	fault := func(field, message, fix string) {
-		problems.Add(problem.Errorf(problem.Manifest, "%s", message).In(field).WithFix("%s", fix))
-	}
 	switch source := cmp.Or(s.Spec, s.Template, s.Existing); {
 	case strings.TrimSpace(source) == "":
-		fault("", "a deployment needs a spec or a template", "add spec: NAME@VERSION, or template: FILE")
+		problems.Add(problem.Invalid("", "add spec: NAME@VERSION, or template: FILE", "a deployment needs a spec or a template"))
 	case source != s.Spec+s.Template+s.Existing:
-		fault("", "a deployment takes only one of spec, template and existing", "remove all but one")
+		problems.Add(problem.Invalid("", "remove all but one", "a deployment takes only one of spec, template and existing"))
 	case s.Spec != "":
 		_, p := ParseReference(s.Spec)
 		problems.Add(p)
 	case s.Existing != "":
 		if _, isID := existingID(s.Existing); !isID && !legalName.MatchString(s.Existing) {
-			fault("existing", "existing must be the name or the resource ID of a deployment or a stack", `use the name or id that "az deployment group show" gives`)
+			problems.Add(problem.Invalid("existing", `use the name or id that "az deployment group show" gives`, "existing must be the name or the resource ID of a deployment or a stack"))
 		}
 		if !s.Parameters.IsNull() || s.ParametersFile != "" || s.Stack.on {
-			fault("existing", "an existing deployment is only read, so it takes no parameters or stack", "remove them, or deploy a spec or a template")
+			problems.Add(problem.Invalid("existing", "remove them, or deploy a spec or a template", "an existing deployment is only read, so it takes no parameters or stack"))
 		}
 	}
-	if s.Name != "" && (len(s.Name) > LongestName || !legalName.MatchString(s.Name)) {
-		fault("name", "a deployment's name is up to 64 letters, digits and -_.(), with no dot at the end", "change the name")
+	if s.Name != "" && (len(s.Name) > longestName || !legalName.MatchString(s.Name)) {
+		problems.Add(problem.Invalid("name", "change the name", "a deployment's name is up to 64 letters, digits and -_.(), with no dot at the end"))
 	}
 	if p := s.Parameters; !p.IsNull() && !p.Is(value.Map) && !p.Is(value.Expression) && !p.Is(value.Unknown) {
-		fault("parameters", "parameters must be a map of names to values", `write "name: value" lines below it; a file goes under parametersFile`)
+		problems.Add(problem.Invalid("parameters", `write "name: value" lines below it; a file goes under parametersFile`, "parameters must be a map of names to values"))
 	}
 	if s.Stack.on && s.Tenant {
-		fault("stack", "Azure has no stacks at tenant scope", "remove stack, or deploy to the root management group")
+		problems.Add(problem.Invalid("stack", "remove stack, or deploy to the root management group", "Azure has no stacks at tenant scope"))
 	}
 	return problems
 }
@@ -136,7 +130,7 @@ func (s *stackSettings) properties() (*azure.StackProperties, bool) {
 	return properties, true
 }
 
-// input is the entry with what compiling adds: its name, its location if it needs one, and these.
+// input is the entry with what wiring adds: its name, its location if it needs one, and these.
 type input struct {
 	Settings
 	Stack *stackSettings `json:"stack"`

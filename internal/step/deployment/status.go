@@ -22,8 +22,7 @@ type Row struct {
 }
 
 // Status lists this manifest's deployments and stacks in a subscription.
-func Status(ctx context.Context, env *step.Env, in step.Sweep) ([]Row, error) {
-	subscription, _ := in.Place.Subscription.Get()
+func Status(ctx context.Context, env *step.Env, subscription string) ([]Row, error) {
 	groups, err := env.Groups(ctx, subscription)
 	if err != nil {
 		return nil, err
@@ -36,7 +35,7 @@ func Status(ctx context.Context, env *step.Env, in step.Sweep) ([]Row, error) {
 	rows := make([]Row, len(records))
 	for i, record := range records {
 		rows[i] = Row{
-			Address: addressOf(record), Source: step.Tags(record.Tags).Get(sourceTag),
+			Address: step.Tags(record.Tags).Get(step.KeyTag), Source: step.Tags(record.Tags).Get(sourceTag),
 			State: strings.ToLower(record.Properties.ProvisioningState), Changed: record.Changed(), ResourceID: record.ID,
 		}
 	}

@@ -25,75 +25,75 @@ type verdict struct {
 }
 
 // askAzure validates the deployment where that is possible, and previews it if a person will read the plan.
-func (j *job) askAzure(ctx context.Context, forecast *template.Forecast) verdict {
-	if !j.in.scopeExists() || j.sum == "" || j.hasResourceDifferences() {
+func (d *deployer) askAzure(ctx context.Context, forecast *template.Forecast) verdict {
+	if !d.in.scopeExists() || d.sum == "" || d.hasResourceDifferences() {
 		return verdict{}
 	}
-	id, request, err := j.dryRequest(ctx)
-	if err != nil && j.env.Previews {
+	id, request, err := d.dryRequest(ctx)
+	if err != nil && d.env.Previews() {
 		// A planner need not hold the secrets.
 		return verdict{problems: problem.List{notPreviewed(err)}}
 	}
 	if err != nil {
-		return verdict{problems: j.env.Doctor.Explain(ctx, err)}
+		return verdict{problems: d.env.Doctor.Explain(ctx, err)}
 	}
 	var result azure.WhatIf
-	if j.env.Previews {
-		result, err = j.env.Azure.WhatIf(azure.Impatient(ctx), id, request)
+	if d.env.Previews() {
+		result, err = d.env.Azure.WhatIf(azure.Impatient(ctx), id, request)
 	} else {
-		err = j.env.Azure.ValidateDeployment(azure.Impatient(ctx), id, request)
+		err = d.env.Azure.ValidateDeployment(azure.Impatient(ctx), id, request)
 	}
 	if err != nil {
-		return verdict{problems: j.refusals(ctx, err, forecast)}
+		return verdict{problems: d.refusals(ctx, err, forecast)}
 	}
-	j.change.Differences = append(j.change.Differences, j.resourceChanges(result)...)
-	return verdict{accepted: true, previewed: j.env.Previews, problems: blindSpots(result)}
+	d.change.Differences = append(d.change.Differences, d.resourceChanges(result)...)
+	return verdict{accepted: true, previewed: d.env.Previews(), problems: blindSpots(result)}
 }
 
 // dryRequest is the request as a plain deployment, since stacks have no what-if at this API version.
-func (j *job) dryRequest(ctx context.Context) (string, azure.DeploymentRequest, error) {
-	request, err := j.request(ctx, !slices.Contains(j.pending, j.source.publisher))
+func (d *deployer) dryRequest(ctx context.Context) (string, azure.DeploymentRequest, error) {
+	request, err := d.request(ctx, !slices.ContainsFunc(d.pending, func(node *engine.Node) bool { return node.ID == d.source.publisher }))
 	request.Properties.Mode, request.Properties.StackProperties = "Incremental", nil
-	if j.env.Previews {
+	if d.env.Previews() {
 		// Whoever plans may not be whoever applies.
 		request.Properties.ValidationLevel = "ProviderNoRbac"
 	}
-	scope, _ := j.in.scope()
-	return azure.ResourceID(scope, azure.DeploymentType, path.Base(j.id)), request, err
+	scope, _ := d.in.scope()
+	return azure.ResourceID(scope, azure.DeploymentType, path.Base(d.id)), request, err
 }
 
 // refusals keeps, of what Azure has against a deployment, only what would also stop it from running.
-func (j *job) refusals(ctx context.Context, err error, forecast *template.Forecast) problem.List {
-	failure, ok := azure.AsError(err)
+func (d *deployer) refusals(ctx context.Context, err error, forecast *template.Forecast) problem.List {
+	tree, ok := azure.AsError(err)
 	if !ok {
-		return j.env.Doctor.Explain(ctx, err)
+		return d.env.Doctor.Explain(ctx, err)
 	}
-	makesGroup := slices.ContainsFunc(forecast.Resources, func(resource *template.Resource) bool { return strings.EqualFold(resource.Type, groupType) })
+	makesGroup := slices.ContainsFunc(forecast.Resources, func(resource *template.Resource) bool { return strings.EqualFold(resource.Type, azure.GroupType) })
 	var problems problem.List
-	for _, fault := range j.env.Doctor.Split(ctx, failure) {
+	for _, failure := range d.env.Doctor.Split(ctx, tree) {
 		switch {
-		case j.onlyStopsDryRun(ctx, fault):
-			if j.env.Previews {
-				problems.Add(notPreviewed(fault))
+		case d.onlyStopsDryRun(ctx, failure):
+			if d.env.Previews() {
+				problems.Add(notPreviewed(failure))
 			}
-		case isPassing(fault) || azure.IsNameInUse(fault):
+		case isPassing(failure) || azure.IsNameInUse(failure):
 		// https://github.com/Azure/bicep/issues/14718
-		case makesGroup && fault.Has("ResourceGroupNotFound"):
+		case makesGroup && failure.Has("ResourceGroupNotFound"):
 		default:
-			problems.Add(unlessPremature(j.explain(ctx, fault, forecast), j.waits())...)
+			problems.Add(unlessPremature(d.explain(ctx, failure, forecast), d.waits())...)
 		}
 	}
 	return problems
 }
 
 // onlyStopsDryRun reports a refusal that says nothing of the deployment itself: Reader, for one, may not ask what-if.
-func (j *job) onlyStopsDryRun(ctx context.Context, fault *azure.Error) bool {
-	denials := fault.Denials()
+func (d *deployer) onlyStopsDryRun(ctx context.Context, failure *azure.Error) bool {
+	denials := failure.Denials()
 	return len(denials) > 0 && !slices.ContainsFunc(denials, func(denial azure.Denial) bool {
 		action := strings.ToLower(denial.Action)
-		return !j.env.Previews && !strings.HasSuffix(action, "/validate/action") && !strings.HasSuffix(action, "/whatif/action") &&
-			len(j.env.Unpromised(ctx, diagnose.Need{Action: denial.Action, Scope: denial.Scope})) > 0 &&
-			!j.env.Azure.Spreading(denial.Scope) && !j.env.Azure.RecentlyGranted(ctx, denial.Action, denial.Scope, false)
+		return !d.env.Previews() && !strings.HasSuffix(action, "/validate/action") && !strings.HasSuffix(action, "/whatif/action") &&
+			len(d.env.Unpromised(ctx, diagnose.Need{Action: denial.Action, Scope: denial.Scope})) > 0 &&
+			!d.env.Azure.Spreading(denial.Scope) && !d.env.Azure.RecentlyGranted(ctx, denial.Action, denial.Scope, false)
 	})
 }
 
@@ -120,27 +120,27 @@ func blindSpots(result azure.WhatIf) problem.List {
 
 // drifted asks what-if about an unchanged deployment. Its word only ever adds a run, and never saves one:
 // https://github.com/Azure/arm-template-whatif/issues/409
-func (j *job) drifted(ctx context.Context) bool {
-	id, request, err := j.dryRequest(ctx)
+func (d *deployer) drifted(ctx context.Context) bool {
+	id, request, err := d.dryRequest(ctx)
 	var result azure.WhatIf
 	if err == nil {
-		result, err = j.env.Azure.WhatIf(ctx, id, request)
+		result, err = d.env.Azure.WhatIf(ctx, id, request)
 	}
-	j.change.Problems.Add(j.env.Doctor.Explain(ctx, err)...)
-	j.change.Problems.Add(blindSpots(result)...)
-	j.change.Differences = j.resourceChanges(result)
-	return j.hasResourceDifferences()
+	d.change.Problems.Add(d.env.Doctor.Explain(ctx, err)...)
+	d.change.Problems.Add(blindSpots(result)...)
+	d.change.Differences = d.resourceChanges(result)
+	return d.hasResourceDifferences()
 }
 
-func (j *job) hasResourceDifferences() bool {
-	return slices.ContainsFunc(j.change.Differences, func(d engine.Difference) bool { return d.Action != "" })
+func (d *deployer) hasResourceDifferences() bool {
+	return slices.ContainsFunc(d.change.Differences, func(line engine.Difference) bool { return line.Action != "" })
 }
 
 // resourceChanges gives a line for each resource that changes, followed by its properties.
-func (j *job) resourceChanges(result azure.WhatIf) []engine.Difference {
+func (d *deployer) resourceChanges(result azure.WhatIf) []engine.Difference {
 	var differences []engine.Difference
 	for _, change := range result.Changes {
-		resource := j.shortID(change.ResourceID)
+		resource := d.shortID(change.ResourceID)
 		switch change.ChangeType {
 		case "Create":
 			differences = append(differences, engine.Difference{Field: resource, Action: engine.Create})

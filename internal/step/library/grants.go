@@ -6,15 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/role"
 	"github.com/azvend/azvend/internal/value"
 )
 
-// grants gives a step for each principal among the holders. Several finders may give one step; the engine keeps the first.
-func (s *Sharing) grants(ctx context.Context, library home, holders []holder) []*engine.Node {
+// grants gives a step for each principal among the holders. Several finders may give the same step.
+func (s *sharing) grants(ctx context.Context, library home, holders []holder) []*engine.Node {
 	scope, now := value.PendingParent(), access{}
 	if group, known := library.ID.Get(); known && len(holders) > 0 {
 		scope, now = value.Text(group), s.accessTo(ctx, group)
@@ -31,40 +33,44 @@ func (s *Sharing) grants(ctx context.Context, library home, holders []holder) []
 			continue
 		}
 		seen[principal] = true
-		fields := value.Fields{"scope": scope, "principal": h.Principal.At(problem.Position{}), "role": value.Text(specReader)}
+		grant := role.Grant{Scope: scope, Principal: h.Principal.At(problem.Position{}), Role: value.Text(specReader)}
 		if h.PrincipalType != "" {
-			fields["principalType"] = value.Text(h.PrincipalType)
+			grant.PrincipalType = value.Text(h.PrincipalType)
 		}
 		// A grant keeps its first address, whichever finder comes upon its principal.
-		id := cmp.Or(now.granted[principal], s.address+"."+cmp.Or(h.Label, principal))
-		nodes = append(nodes, &engine.Node{ID: id, Step: step.Assignment(s.env), Input: value.Object(fields)})
+		id := cmp.Or(now.granted[principal], s.address.Child(cmp.Or(h.Label, principal)))
+		// A label may have passed to a new identity, whose grant then has this address.
+		if _, isLabel := s.labels[id.Key()]; isLabel && id.Key() != h.Label {
+			continue
+		}
+		nodes = append(nodes, &engine.Node{ID: id, Kind: role.Kind, Same: cmp.Or(principal, h.Label), Step: role.Assignment(s.env), Input: grant.Input(nil)})
 	}
-	slices.SortStableFunc(nodes, func(a, b *engine.Node) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(nodes, func(a, b *engine.Node) int { return address.Compare(a.ID, b.ID) })
 	return nodes
 }
 
 // access is who can read a library now, by principal.
 type access struct {
 	// granted has the address of our grant.
-	granted map[string]string
+	granted map[string]address.Address
 	// readsAnyway marks those, such as whoever runs azvend, whose role from somebody else already covers the library.
 	readsAnyway map[string]bool
 }
 
-func (s *Sharing) accessTo(ctx context.Context, group string) access {
-	found, _ := engine.Shared(ctx, "access for "+s.address, func() (access, error) {
+func (s *sharing) accessTo(ctx context.Context, group string) access {
+	found, _ := engine.Shared(ctx, "access for "+s.address.String(), func() (access, error) {
 		// Whoever is missed here gets a grant's step, which reports what is wrong.
-		assignments, _ := s.env.Assignments(ctx, group)
-		found := access{granted: map[string]string{}, readsAnyway: map[string]bool{}}
+		assignments, _ := role.All(ctx, s.env, group)
+		found := access{granted: map[string]address.Address{}, readsAnyway: map[string]bool{}}
 		for _, a := range assignments {
 			principal, marks := strings.ToLower(a.PrincipalID), step.Stamped(a.Description)
 			above := azure.Within(group, a.Scope) || !azure.Within(a.Scope, "/subscriptions")
-			switch key := marks.Get(step.KeyTag); {
-			case s.env.Owns(marks) && strings.HasPrefix(key, s.address+".") && azure.SameID(a.Scope, group):
+			switch key := s.env.KeyOf(marks, grantShape); {
+			case key.Within(s.address) && azure.SameID(a.Scope, group):
 				found.granted[principal] = key
-			case above && a.Condition == "" && key == "":
-				role, _ := s.env.Azure.RoleDefinition(ctx, group, a.RoleDefinitionID)
-				found.readsAnyway[principal] = found.readsAnyway[principal] || role.Permissions.Allow(azure.ReadSpecAction, false)
+			case above && a.Condition == "" && marks == nil:
+				definition, _ := s.env.Azure.RoleDefinition(ctx, group, a.RoleDefinitionID)
+				found.readsAnyway[principal] = found.readsAnyway[principal] || definition.Permissions.Allow(azure.ReadSpecAction, false)
 			}
 		}
 		return found, nil

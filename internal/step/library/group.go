@@ -1,6 +1,3 @@
-// Package library publishes template specs, and lets those below a management group read them.
-//
-// Specs and the group that holds them carry no owner's tag and are never removed: others may depend on any version.
 package library
 
 import (
@@ -24,7 +21,7 @@ type Settings struct {
 // Check asks for a group's ID.
 func (s Settings) Check() problem.List {
 	text, known := s.ResourceGroup.Get()
-	if id, _ := azure.ParseID(text); known && !id.Is("Microsoft.Resources/resourceGroups") {
+	if id, _ := azure.ParseID(text); known && !id.Is(azure.GroupType) {
 		return problem.List{problem.Errorf(problem.Manifest, "a library's resourceGroup must be an ID, not %q", text).In("resourceGroup").
 			WithFix("write /subscriptions/ID/resourceGroups/NAME, or ${subscriptions.KEY.resourceGroups.KEY.id}")}
 	}
@@ -43,9 +40,9 @@ func homeOutput(id *value.Value, location string, absent bool) *value.Value {
 	return value.Object(value.Fields{"home": value.Object(value.Fields{"id": id, "location": value.Text(location), "absent": value.Truth(absent)})})
 }
 
-// Group makes the step that finds a library's resource group. Its output is "home".
+// groupStep makes the step that finds a library's resource group. Its output is "home".
 // It makes the group if it is absent, unless another step of the manifest does.
-func Group(env *step.Env, madeElsewhere bool) engine.Step {
+func groupStep(env *step.Env, madeElsewhere bool) engine.Step {
 	return step.New(env, func(ctx context.Context, in Settings) (engine.Change, error) {
 		text, known := in.ResourceGroup.Get()
 		if !known {
@@ -66,7 +63,7 @@ func Group(env *step.Env, madeElsewhere bool) engine.Step {
 		case found == nil:
 			change.Outputs = homeOutput(value.Text(id), in.Location, true)
 		}
-		if found != nil || madeElsewhere || env.LookupOnly {
+		if found != nil || madeElsewhere || engine.Held(ctx) {
 			return change, nil
 		}
 		change.Action = engine.Create

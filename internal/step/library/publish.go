@@ -54,10 +54,10 @@ type publishInput struct {
 	Inherited step.Tags `json:"inherited"`
 }
 
-// Publish makes the step that publishes a bundle and its form, which may be nil.
-func Publish(env *step.Env, bundle *template.Bundle, form *template.Node) engine.Step {
+// publishStep makes the step that publishes a bundle and its form, which may be nil.
+func publishStep(env *step.Env, bundle *template.Bundle, form *template.Node) engine.Step {
 	return step.New(env, func(ctx context.Context, in publishInput) (engine.Change, error) {
-		if env.LookupOnly {
+		if engine.Held(ctx) {
 			return engine.Change{}, nil
 		}
 		p := &publication{env: env, in: in, content: azure.SpecContent{Bundle: *bundle, UIForm: form, Description: in.Description}}

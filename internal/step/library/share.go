@@ -10,13 +10,14 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/role"
 	"github.com/azvend/azvend/internal/value"
 )
 
@@ -43,23 +44,23 @@ func (s SharedWith) Check() problem.List {
 	return problems
 }
 
-// Sharing is the grants of one library. They are found by several quiet steps, so that one
+// sharing is the grants of one library. They are found by several quiet steps, so that one
 // subscription's readers neither wait for another's nor fail with them.
-type Sharing struct {
+type sharing struct {
 	env *step.Env
 	// address is libraries.KEY.sharedWith, which each grant's starts with.
-	address string
+	address address.Address
+	// key and group are the library's.
+	key   string
+	group *value.Value
 
 	mutex sync.Mutex
 	// covered has the subscriptions that have a step of their own, and entitled everyone who has been found.
 	covered, entitled map[string]bool
 	// complete is set once every scope has been read, so that a grant to anyone else is known to be an orphan.
-	complete, blind bool
-}
-
-// NewSharing starts the grants whose addresses begin with address.
-func NewSharing(env *step.Env, address string) *Sharing {
-	return &Sharing{env: env, address: address, covered: map[string]bool{}, entitled: map[string]bool{}}
+	complete, failed bool
+	// labels has the address that each label stands for.
+	labels map[string]address.Address
 }
 
 // holder is a principal who is to read the library, if its role allows deployments.
@@ -80,14 +81,14 @@ type shareInput struct {
 	Holders []holder    `json:"holders"`
 }
 
-// Named makes the step for the holders that the manifest lists by name.
-func (s *Sharing) Named() engine.Step {
+// named makes the step for the holders that the manifest lists by name.
+func (s *sharing) named() engine.Step {
 	return s.step(func(_ context.Context, in shareInput) ([]holder, error) { return in.Holders, nil })
 }
 
-// Subscription makes the step for one of the manifest's subscriptions. Its holders are the roles that the manifest
+// subscription makes the step for one of the manifest's subscriptions. Its holders are the roles that the manifest
 // assigns there, which Azure does not list while they are still to be made.
-func (s *Sharing) Subscription() engine.Step {
+func (s *sharing) subscription() engine.Step {
 	return s.step(func(ctx context.Context, in shareInput) ([]holder, error) {
 		hierarchy, err := s.env.Azure.Hierarchy(ctx, in.ManagementGroup)
 		if err != nil {
@@ -130,8 +131,8 @@ func subscriptionOf(id azure.ID) string {
 	return azure.SubscriptionScope(id.Subscription)
 }
 
-// Rest makes the step for the management groups, and the subscriptions that no other step has covered.
-func (s *Sharing) Rest() engine.Step {
+// rest makes the step for the management groups, and the subscriptions that no other step has covered.
+func (s *sharing) rest() engine.Step {
 	return s.step(func(ctx context.Context, in shareInput) ([]holder, error) {
 		const mostAtOnce = 32
 		var scopes []string
@@ -145,22 +146,22 @@ func (s *Sharing) Rest() engine.Step {
 		s.mutex.Lock()
 		scopes = slices.DeleteFunc(scopes, func(scope string) bool { return s.covered[scope] })
 		s.mutex.Unlock()
-		found, unread := make([][]holder, len(scopes)), make([]*problem.Problem, len(scopes))
-		var lists errgroup.Group
-		lists.SetLimit(mostAtOnce)
-		for i, scope := range scopes {
-			lists.Go(func() (err error) {
-				found[i], err = s.holdersAt(ctx, scope)
-				// The group lists a subscription that somebody has just vended before the group's roles reach it.
-				if azure.Within(scope, "/subscriptions") && (azure.IsForbidden(err) || azure.HasStatus(err, http.StatusNotFound)) {
-					unread[i], err = unreadSubscription(scope), nil
-				}
-				return err
-			})
+		var unread memo.Map[string, *problem.Problem]
+		found, err := engine.Each(scopes, mostAtOnce, func(scope string) ([]holder, error) {
+			holders, err := s.holdersAt(ctx, scope)
+			// The group lists a subscription that somebody has just vended before the group's roles reach it.
+			if azure.Within(scope, "/subscriptions") && (azure.IsForbidden(err) || azure.HasStatus(err, http.StatusNotFound)) {
+				unread.Set(scope, unreadSubscription(scope))
+				return nil, nil
+			}
+			return holders, err
+		})
+		var warnings problem.List
+		for _, scope := range scopes {
+			warnings.Add(unread.Get(scope))
 		}
-		err := lists.Wait()
-		if warnings := slices.DeleteFunc(unread, func(p *problem.Problem) bool { return p == nil }); err == nil && len(warnings) > 0 {
-			err = problem.List(warnings)
+		if err == nil && warnings != nil {
+			err = warnings
 		}
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
@@ -175,38 +176,28 @@ func unreadSubscription(scope string) *problem.Problem {
 }
 
 // holdersAt lists who has a role that allows deployments at a management group, or anywhere in a subscription.
-func (s *Sharing) holdersAt(ctx context.Context, scope string) ([]holder, error) {
-	assignments, err := s.env.Assignments(ctx, scope)
+func (s *sharing) holdersAt(ctx context.Context, scope string) ([]holder, error) {
+	assignments, err := role.All(ctx, s.env, scope)
 	var holders []holder
 	for _, a := range assignments {
-		if !azure.Within(a.Scope, scope) || s.isPruned(ctx, a) {
+		if !azure.Within(a.Scope, scope) || role.IsPruned(s.env, a) {
 			continue
 		}
-		role, err := s.env.Azure.RoleDefinition(ctx, scope, a.RoleDefinitionID)
+		definition, err := s.env.Azure.RoleDefinition(ctx, scope, a.RoleDefinitionID)
 		// A role that has since been deleted allows nothing.
 		if missing, ok := errors.AsType[*problem.Problem](err); err != nil && (!ok || missing.Cause != problem.NotFound) {
 			return holders, err
 		}
 		// The directory no longer knows the type of a principal that was deleted, and a foreign group is not in it.
-		if role.Permissions.Allow(deployAction, false) && slices.Contains([]string{"User", "Group", "ServicePrincipal"}, a.PrincipalType) {
+		if definition.Permissions.Allow(deployAction, false) && slices.Contains([]string{"User", "Group", "ServicePrincipal"}, a.PrincipalType) {
 			holders = append(holders, holder{Principal: value.Text(a.PrincipalID), PrincipalType: a.PrincipalType})
 		}
 	}
 	return holders, err
 }
 
-// isPruned reports a role assignment that this run goes on to remove.
-func (s *Sharing) isPruned(ctx context.Context, a azure.RoleAssignment) bool {
-	marks := step.Stamped(a.Description)
-	if !s.env.Prune || !s.env.Owns(marks) {
-		return false
-	}
-	wanted, superseded := s.env.Claimed(ctx, a)
-	return superseded || !wanted && s.env.Doomed(marks.Get(step.KeyTag))
-}
-
 // allowsDeployments is false for a role that cannot be found, which the role's own step reports.
-func (s *Sharing) allowsDeployments(ctx context.Context, h holder, near string) bool {
+func (s *sharing) allowsDeployments(ctx context.Context, h holder, near string) bool {
 	name, known := h.Role.Get()
 	if scope, placed := h.Scope.Get(); placed && engine.Applying(ctx) {
 		near = scope
@@ -214,15 +205,15 @@ func (s *Sharing) allowsDeployments(ctx context.Context, h holder, near string) 
 	if !known {
 		return false
 	}
-	role, err := s.env.Azure.RoleDefinition(ctx, near, name)
-	return err == nil && role.Permissions.Allow(deployAction, false)
+	definition, err := s.env.Azure.RoleDefinition(ctx, near, name)
+	return err == nil && definition.Permissions.Allow(deployAction, false)
 }
 
 // step makes a step that emits a grant for each holder that find gives.
-func (s *Sharing) step(find func(context.Context, shareInput) ([]holder, error)) engine.Step {
+func (s *sharing) step(find func(context.Context, shareInput) ([]holder, error)) engine.Step {
 	return step.New(s.env, func(ctx context.Context, in shareInput) (engine.Change, error) {
 		var change engine.Change
-		if s.env.LookupOnly {
+		if engine.Held(ctx) {
 			return change, nil
 		}
 		if in.ManagementGroup != "" {
@@ -236,7 +227,7 @@ func (s *Sharing) step(find func(context.Context, shareInput) ([]holder, error))
 		change.Then = s.grants(ctx, in.Home, holders)
 		if err != nil {
 			s.mutex.Lock()
-			s.blind = true
+			s.failed = true
 			s.mutex.Unlock()
 		}
 		return change, s.env.Explain(ctx, err, "managementGroup")

@@ -1,59 +1,57 @@
 package library
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
-	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/identity"
+	"github.com/azvend/azvend/internal/step/role"
 	"github.com/azvend/azvend/internal/value"
 )
 
-type sweepInput struct {
-	ResourceGroup value.Late[string] `json:"resourceGroup"`
+// sweeps finds the grants which nobody is entitled to any more.
+func (l *Libraries) sweeps(at step.Site) (sweeps []step.Sweep) {
+	for _, s := range l.sharings {
+		// A group that a subscription's sweep destroys takes its grants with it.
+		if at.Address.IsZero() && (!l.env.Destroys() || !s.group.Is(value.Expression)) {
+			sweeps = append(sweeps, step.Sweep{Name: section + "." + s.key, After: []address.Address{s.address}, Scope: s.group, Find: s.find})
+		}
+	}
+	return sweeps
 }
 
-// Sweep makes the step that finds the grants which nobody is entitled to any more.
-func (s *Sharing) Sweep() engine.Step {
-	return step.New(s.env, func(ctx context.Context, in sweepInput) (engine.Change, error) {
-		var change engine.Change
-		group, known := in.ResourceGroup.Get()
-		if !known {
-			return change, nil
+func (s *sharing) find(ctx context.Context, search *step.Search) error {
+	ours, err := role.Ours(azure.Impatient(ctx), s.env, azure.CleanID(search.Scope))
+	if azure.IsForbidden(err) || azure.IsNotFound(err) {
+		// The caller only uses this library.
+		return nil
+	}
+	for _, a := range ours {
+		found := role.Found(s.env, a)
+		if !grantShape.Fits(found.Key) || !azure.SameID(a.Scope, search.Scope) {
+			continue
 		}
-		ours, err := s.env.OurAssignments(azure.Impatient(ctx), azure.CleanID(group))
-		if azure.IsForbidden(err) || azure.IsNotFound(err) {
-			// The caller only uses this library.
-			return change, nil
+		// A recreated identity has a new grant under the old one's address.
+		found.Address = s.address.Child(strings.ToLower(a.PrincipalID))
+		// A grant to an identity of the manifest is named after it, and goes with it.
+		holder, _ := identity.Below().Parse(found.Key.Key())
+		if holder = cmp.Or(s.labels[found.Key.Key()], holder); s.env.Destroys() && !holder.Subscription().IsZero() && s.env.ShouldRemove(holder) {
+			found.Key = holder
+		} else if s.mayBeEntitled(a.PrincipalID) {
+			continue
 		}
-		for _, a := range ours {
-			address := step.Stamped(a.Description).Get(step.KeyTag)
-			if strings.HasPrefix(address, "libraries.") && azure.SameID(a.Scope, group) && s.isOrphan(ctx, a, address) {
-				// A recreated identity has a new grant under the old one's address.
-				id := s.address + "." + strings.ToLower(a.PrincipalID)
-				change.Then = append(change.Then, step.Removal(s.env, id, a.ID, func(ctx context.Context) (engine.Change, error) {
-					return s.env.Unassign(ctx, a)
-				}))
-			}
-		}
-		return change, err
-	})
+		role.Remove(search, a, found)
+	}
+	return err
 }
 
-func (s *Sharing) isOrphan(ctx context.Context, a azure.RoleAssignment, address string) bool {
-	// A grant to an identity of the manifest is named after it, and goes with it.
-	if holder, named := strings.CutPrefix(address, s.address+".subscriptions."); named && s.env.Destroy && s.env.Doomed("subscriptions."+holder) {
-		return true
-	}
-	if wanted, _ := s.env.Claimed(ctx, a); wanted || !s.env.Doomed(address) {
-		return false
-	}
-	// The library is being destroyed or is no longer shared, or the grant was made under a key that it had before.
-	if s.env.Doomed(s.address) {
-		return true
-	}
+// mayBeEntitled is false if the library is being destroyed or is no longer shared, or if a whole search did not find the principal.
+func (s *sharing) mayBeEntitled(principal string) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.complete && !s.blind && !s.entitled[strings.ToLower(a.PrincipalID)]
+	return !s.env.ShouldRemove(s.address) && (!s.complete || s.failed || s.entitled[strings.ToLower(principal)])
 }

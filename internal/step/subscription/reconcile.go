@@ -14,50 +14,50 @@ import (
 )
 
 // reconcile plans the tags, display name and management group of a subscription that exists.
-func (f *Fleet) reconcile(ctx context.Context, change *engine.Change, in subscriptionInput, found azure.Subscription) error {
+func (m *manager) reconcile(ctx context.Context, change *engine.Change, in input, found azure.Subscription) error {
 	var needs []diagnose.Need
 	scope := change.ResourceID
-	change.Differences = f.tagDifferences(ctx, change, in, found)
-	tags := changedTags(change.Differences)
+	change.Differences = m.tagDifferences(ctx, change, in, found)
+	tags := step.ChangedTags(change.Differences)
 	if len(tags) > 0 {
-		needs = append(needs, tagsNeed(scope, "the subscription"))
+		needs = append(needs, step.TagsNeed(scope, "the subscription"))
 	}
 	renames := in.DisplayName != "" && in.DisplayName != found.DisplayName
 	if renames {
-		change.Differences = differ(change.Differences, "displayName", found.DisplayName, in.DisplayName)
+		change.Differences = step.Differ(change.Differences, "displayName", found.DisplayName, in.DisplayName)
 		needs = append(needs, diagnose.Need{Action: "Microsoft.Subscription/rename/action", Scope: scope, Field: "displayName", Why: "rename the subscription"})
 	}
-	moves, err := f.isMisplaced(ctx, change, in, found.ID)
+	moves, err := m.isMisplaced(ctx, change, in, found.ID)
 	if moves {
-		needs = append(needs, f.planMove(ctx, change, in, found.ID)...)
+		needs = append(needs, m.planMove(ctx, change, in, found.ID)...)
 	}
 	if err != nil || change.Differences == nil {
-		return f.env.Explain(ctx, err, "managementGroup")
+		return m.env.Explain(ctx, err, "managementGroup")
 	}
-	if conflict := f.env.Contested(found.Tags, "the subscription "+found.ID); conflict != nil {
+	if conflict := m.env.Contested(found.Tags, "the subscription "+found.ID); conflict != nil {
 		return conflict.In(change.Differences[0].Field).
 			WithDetails("It can be adopted by id to work in it, but not to change its name, tags or management group.")
 	}
 	change.Action = engine.Update
-	f.env.Require(ctx, change, needs...)
-	change.Apply = applying(func(ctx context.Context) (err error) {
+	m.env.Require(ctx, change, needs...)
+	change.Apply = step.Writing(func(ctx context.Context) (err error) {
 		if len(tags) > 0 {
-			err = f.env.Explain(ctx, f.env.Azure.MergeTags(ctx, scope, tags), "tags")
+			err = m.env.Explain(ctx, m.env.Azure.MergeTags(ctx, scope, tags), "tags")
 		}
 		if renames && err == nil {
-			err = f.env.Explain(ctx, f.env.Azure.RenameSubscription(ctx, found.ID, in.DisplayName), "displayName")
+			err = m.env.Explain(ctx, m.env.Azure.RenameSubscription(ctx, found.ID, in.DisplayName), "displayName")
 		}
 		// The move is last, since it can take the caller's inherited roles away.
 		if moves && err == nil {
-			err = f.env.Explain(ctx, f.move(ctx, found.ID, in.group()), "managementGroup")
+			err = m.env.Explain(ctx, m.move(ctx, found.ID, in.group()), "managementGroup")
 		}
 		return err
 	})
 	return nil
 }
 
-func (f *Fleet) tagDifferences(ctx context.Context, change *engine.Change, in subscriptionInput, found azure.Subscription) []engine.Difference {
-	have, marks := step.Tags(found.Tags), f.env.Marks(engine.StepID(ctx))
+func (m *manager) tagDifferences(ctx context.Context, change *engine.Change, in input, found azure.Subscription) []engine.Difference {
+	have, marks := step.Tags(found.Tags), m.env.Marks(engine.StepID(ctx))
 	marked := have.Get(step.OwnerTag) != ""
 	switch {
 	case in.ID == nil && (marked || in.justVended):
@@ -65,7 +65,7 @@ func (f *Fleet) tagDifferences(ctx context.Context, change *engine.Change, in su
 	case in.ID == nil:
 		change.Reason = "adopted"
 		return have.Lacking(in.Tags.With(marks).With(step.Tags{aliasTag: in.Alias, adoptedTag: "true"}))
-	case marked && (f.env.Owns(have) || f.env.TakeOver):
+	case marked && (m.env.Owns(have) || m.env.TakeOver):
 		return have.Lacking(in.Tags.With(marks))
 	}
 	change.Reason = "adopted"
@@ -74,30 +74,30 @@ func (f *Fleet) tagDifferences(ctx context.Context, change *engine.Change, in su
 		return lacking
 	}
 	// The manifest's default tags are no reason to stop a team that only works inside the subscription.
-	if marked || step.Surveying(ctx) || f.env.Doctor.Check(ctx, tagsNeed(change.ResourceID, "")) != diagnose.LooksGranted {
+	if marked || m.env.Surveys() || m.env.Doctor.Check(ctx, step.TagsNeed(change.ResourceID, "")) != diagnose.LooksGranted {
 		return nil
 	}
 	return lacking
 }
 
-func (f *Fleet) isMisplaced(ctx context.Context, change *engine.Change, in subscriptionInput, id string) (bool, error) {
+func (m *manager) isMisplaced(ctx context.Context, change *engine.Change, in input, id string) (bool, error) {
 	if in.group() == "" {
 		return false, nil
 	}
 	if !engine.Applying(ctx) {
 		// One list serves every subscription in the group, but it is cached, so only a match is trusted.
-		if parents, _ := placements(ctx, f.env, in.group()); strings.EqualFold(parents[id], in.group()) {
+		if parents, _ := placements(ctx, m.env, in.group()); strings.EqualFold(parents[id], in.group()) {
 			return false, nil
 		}
 	}
-	placed, err := f.env.Azure.IsPlacedIn(azure.Impatient(ctx), id, in.group())
+	placed, err := m.env.Azure.IsPlacedIn(azure.Impatient(ctx), id, in.group())
 	if !azure.IsForbidden(err) {
 		return !placed && err == nil, err
 	}
-	if parent := parentOf(ctx, f.env, id, ""); parent != "" {
+	if parent := parentOf(ctx, m.env, id, ""); parent != "" {
 		return !strings.EqualFold(parent, in.group()), nil
 	}
-	for _, p := range f.env.Doctor.Explain(ctx, err) {
+	for _, p := range m.env.Doctor.Explain(ctx, err) {
 		warning := problem.Warnf(p.Cause, "could not check that the subscription is in the management group %s", in.group()).In("managementGroup")
 		warning.Details, warning.Fix, warning.Grant = p.Details, p.Fix, p.Grant
 		change.Problems.Add(warning)
@@ -107,15 +107,15 @@ func (f *Fleet) isMisplaced(ctx context.Context, change *engine.Change, in subsc
 
 // planMove gives the rights that a move needs.
 // https://learn.microsoft.com/azure/governance/management-groups/manage#move-management-groups-and-subscriptions
-func (f *Fleet) planMove(ctx context.Context, change *engine.Change, in subscriptionInput, id string) []diagnose.Need {
-	parent := parentOf(ctx, f.env, id, "")
+func (m *manager) planMove(ctx context.Context, change *engine.Change, in input, id string) []diagnose.Need {
+	parent := parentOf(ctx, m.env, id, "")
 	change.Differences = append(change.Differences, engine.Difference{Field: "managementGroup", Before: parent, After: in.group()})
 	if engine.Applying(ctx) {
 		return nil
 	}
-	needs := f.placementNeeds(ctx, change, in.group())
+	needs := m.placementNeeds(ctx, change, in.group())
 	if parent != "" {
-		needs = append(needs, f.placementNeeds(ctx, change, parent)...)
+		needs = append(needs, m.placementNeeds(ctx, change, parent)...)
 	}
 	for _, action := range []string{
 		"Microsoft.Management/managementGroups/subscriptions/write",
@@ -127,13 +127,13 @@ func (f *Fleet) planMove(ctx context.Context, change *engine.Change, in subscrip
 }
 
 // placementNeeds checks that a management group exists, and gives the right to change its members. The root takes none.
-func (f *Fleet) placementNeeds(ctx context.Context, change *engine.Change, group string) []diagnose.Need {
-	caller, _ := f.env.Azure.Caller(ctx) // The subscriptions have been listed, so sign-in works.
+func (m *manager) placementNeeds(ctx context.Context, change *engine.Change, group string) []diagnose.Need {
+	caller, _ := m.env.Azure.Caller(ctx) // The subscriptions have been listed, so sign-in works.
 	if strings.EqualFold(group, caller.TenantID) {
 		return nil
 	}
-	exists, err := azure.Cached(ctx, f.env.Azure, "management group "+strings.ToLower(group), func(ctx context.Context) (bool, error) {
-		return f.env.Azure.HasManagementGroup(azure.Impatient(ctx), group)
+	exists, err := azure.Cached(ctx, m.env.Azure, "management group "+strings.ToLower(group), func(ctx context.Context) (bool, error) {
+		return m.env.Azure.HasManagementGroup(azure.Impatient(ctx), group)
 	})
 	if err == nil && !exists {
 		change.Problems.Add(problem.Errorf(problem.NotFound, "there is no management group %s", group).In("managementGroup").
@@ -146,16 +146,16 @@ func (f *Fleet) placementNeeds(ctx context.Context, change *engine.Change, group
 	}}
 }
 
-func (f *Fleet) move(ctx context.Context, id, group string) error {
+func (m *manager) move(ctx context.Context, id, group string) error {
 	scope := azure.SubscriptionScope(id)
 	// The hierarchy learns of a new subscription later than ARM does.
 	wait := azure.Wait{For: "the new subscription to reach the management groups", Limit: azure.SpreadLimit}
-	err := azure.RetryIf(ctx, wait, func(ctx context.Context) error { return f.env.Azure.MoveSubscription(ctx, id, group) }, func(err error) bool {
+	err := azure.RetryIf(ctx, wait, func(ctx context.Context) error { return m.env.Azure.MoveSubscription(ctx, id, group) }, func(err error) bool {
 		refusal, _ := azure.AsError(err)
-		return f.env.Azure.Spreading(scope) && refusal != nil && slices.Contains([]string{"NotFound", "BadRequest", "SubscriptionNotFound"}, refusal.Code)
+		return m.env.Azure.Spreading(scope) && refusal != nil && slices.Contains([]string{"NotFound", "BadRequest", "SubscriptionNotFound"}, refusal.Code)
 	})
 	if err == nil {
-		f.env.Azure.Changed(scope, time.Now())
+		m.env.Azure.Changed(scope, time.Now())
 	}
 	return err
 }

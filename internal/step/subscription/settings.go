@@ -34,28 +34,24 @@ var (
 	managementGroupName = regexp.MustCompile(`^[\w().-]{0,89}[\w()-]$`)
 )
 
-func fault(field, fix, format string, args ...any) *problem.Problem {
-	return problem.Errorf(problem.Manifest, format, args...).In(field).WithFix("%s", fix)
-}
-
 // Check holds the keys to what Azure takes, since a subscription cannot be vended twice.
 func (s Settings) Check() problem.List {
-	problems := checkTags(s.Tags)
+	problems := step.CheckTags(s.Tags)
 	problems.Add(s.checkSource())
 	if !displayName.MatchString(s.DisplayName) {
-		problems.Add(fault("displayName", "use up to 64 characters, and none of < > ; |", "%q cannot be a subscription's name", s.DisplayName))
+		problems.Add(problem.Invalid("displayName", "use up to 64 characters, and none of < > ; |", "%q cannot be a subscription's name", s.DisplayName))
 	}
 	if group := azure.ManagementGroupScope(s.ManagementGroup); s.ManagementGroup != "" &&
 		(!managementGroupName.MatchString(s.group()) || !azure.SameID(group, azure.ManagementGroupScope(s.group()))) {
-		problems.Add(fault("managementGroup", "use the group's ID, such as corp, and not its display name", "%q cannot be a management group", s.ManagementGroup))
+		problems.Add(problem.Invalid("managementGroup", "use the group's ID, such as corp, and not its display name", "%q cannot be a management group", s.ManagementGroup))
 	}
 	for _, id := range []struct{ field, text string }{{"owner", s.Owner}, {"tenant", s.Tenant}} {
 		if id.text != "" && !azure.IsGUID(id.text) {
-			problems.Add(fault(id.field, "use its ID, not its name", "%s must be a GUID, not %q", id.field, id.text))
+			problems.Add(problem.Invalid(id.field, "use its ID, not its name", "%s must be a GUID, not %q", id.field, id.text))
 		}
 	}
 	if s.Tenant != "" && s.Owner == "" {
-		problems.Add(fault("tenant", "add owner: the object ID of a principal in that tenant", "a subscription for another tenant needs somebody there to accept it"))
+		problems.Add(problem.Invalid("tenant", "add owner: the object ID of a principal in that tenant", "a subscription for another tenant needs somebody there to accept it"))
 	}
 	return problems
 }
@@ -63,26 +59,26 @@ func (s Settings) Check() problem.List {
 func (s Settings) checkSource() *problem.Problem {
 	switch {
 	case s.ID != nil && strings.TrimSpace(*s.ID) == "":
-		return BlankID()
+		return blankID()
 	case s.ID != nil && s.Alias != "":
-		return fault("id", `keep one; "alias: false" drops an archetype's`, "a subscription is either vended by alias or adopted by id")
+		return problem.Invalid("id", `keep one; "alias: false" drops an archetype's`, "a subscription is either vended by alias or adopted by id")
 	case s.ID != nil && !azure.IsGUID(s.adopts()):
-		return fault("id", `use the GUID that "az account list" gives as id`, "%q is not a subscription ID", *s.ID)
+		return problem.Invalid("id", `use the GUID that "az account list" gives as id`, "%q is not a subscription ID", *s.ID)
 	case s.ID != nil:
 		return nil
 	case s.Alias == "":
-		return fault("alias", "give alias and billingScope to vend it, or id to adopt it", "this subscription has neither an alias nor an id")
+		return problem.Invalid("alias", "give alias and billingScope to vend it, or id to adopt it", "this subscription has neither an alias nor an id")
 	case !aliasName.MatchString(s.Alias):
-		return fault("alias", `use up to 64 letters, digits, "-" and "_"`, "%q cannot be an alias", s.Alias)
+		return problem.Invalid("alias", `use up to 64 letters, digits, "-" and "_"`, "%q cannot be an alias", s.Alias)
 	case s.BillingScope == "":
-		return fault("billingScope", "add billingScope", "an alias needs a billing scope to vend under")
+		return problem.Invalid("billingScope", "add billingScope", "an alias needs a billing scope to vend under")
 	}
 	return nil
 }
 
-// BlankID is the problem of an id that has no value.
-func BlankID() *problem.Problem {
-	return fault("id", "give the subscription's ID: there is no default subscription", "id is blank")
+// blankID is the problem of an id that has no value.
+func blankID() *problem.Problem {
+	return problem.Invalid("id", "give the subscription's ID: there is no default subscription", "id is blank")
 }
 
 // adopts gives the lower-case GUID in id, which may be pasted as a resource ID.
@@ -142,13 +138,13 @@ func (s *BillingScope) DecodeValue(v *value.Value) error {
 			return problems
 		}
 		if !complete {
-			return fault("", "write them out, or use variables", "the names of a billing scope cannot come from a step")
+			return problem.Invalid("", "write them out, or use variables", "the names of a billing scope cannot come from a step")
 		}
 		text = names.scope()
 	}
 	parts := billingPath.FindStringSubmatch(azure.CleanID(text))
 	if parts == nil {
-		return fault("", "after /providers/Microsoft.Billing/billingAccounts/ACCOUNT comes /enrollmentAccounts/ID, "+
+		return problem.Invalid("", "after /providers/Microsoft.Billing/billingAccounts/ACCOUNT comes /enrollmentAccounts/ID, "+
 			"/billingProfiles/PROFILE/invoiceSections/SECTION or /customers/ID, by name and not display name",
 			"%q is not a billing scope that can hold subscriptions", text)
 	}

@@ -2,8 +2,8 @@ package subscription
 
 import (
 	"context"
-	"strings"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/step"
 )
@@ -18,15 +18,15 @@ type Row struct {
 }
 
 // Status gives the row of a subscription of the manifest.
-func Status(ctx context.Context, env *step.Env, in step.Sweep) (Row, error) {
-	row := Row{Key: strings.TrimPrefix(in.Address, sitePrefix)}
-	if in.Place.Pending() {
+func Status(ctx context.Context, env *step.Env, site address.Address, place step.Place) (Row, error) {
+	row := Row{Key: site.Key()}
+	if place.Pending() {
 		row.State = "NotVended"
 		return row, nil
 	}
-	row.ID = in.Place.Subscription.Must()
-	known, err := readDirectory(ctx, env)
-	found, listed := known.byID[row.ID]
+	row.ID = place.Subscription.Must()
+	known, err := env.Subscriptions(ctx)
+	found, listed := known.ByID[row.ID]
 	if err == nil && !listed {
 		found, err = env.Azure.Subscription(ctx, row.ID)
 	}
@@ -34,6 +34,6 @@ func Status(ctx context.Context, env *step.Env, in step.Sweep) (Row, error) {
 		return row, err
 	}
 	row.Name, row.State = found.DisplayName, found.State
-	row.ManagementGroup = parentOf(ctx, env, row.ID, in.Place.ManagementGroup)
+	row.ManagementGroup = parentOf(ctx, env, row.ID, place.ManagementGroup)
 	return row, nil
 }

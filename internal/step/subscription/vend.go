@@ -13,21 +13,21 @@ import (
 	"github.com/azvend/azvend/internal/step"
 )
 
-func (in subscriptionInput) vendNeed() diagnose.Need {
+func (in input) vendNeed() diagnose.Need {
 	return diagnose.Need{Action: diagnose.VendAction, Scope: string(in.BillingScope), Field: "billingScope", Why: "create subscriptions on the billing scope"}
 }
 
-func (f *Fleet) planVend(ctx context.Context, in subscriptionInput) (engine.Change, error) {
+func (m *manager) planVend(ctx context.Context, in input) (engine.Change, error) {
 	change := engine.Change{Outputs: in.pendingOutputs("")}
-	if f.env.LookupOnly {
+	if engine.Held(ctx) {
 		return change, nil
 	}
 	request := azure.AliasRequest{
 		DisplayName: cmp.Or(in.DisplayName, in.Key), Workload: in.Workload, BillingScope: string(in.BillingScope),
 		ResellerID: in.ResellerID, ManagementGroup: in.group(),
-		Tags: f.birthTags(ctx, in.Tags).With(step.Tags{aliasTag: in.Alias}),
+		Tags: m.env.BirthTags(ctx, in.Tags).With(step.Tags{aliasTag: in.Alias}),
 	}
-	if f.isAbroad(ctx, in) {
+	if m.isCrossTenant(ctx, in) {
 		request.TenantID, request.OwnerID = in.Tenant, in.Owner
 	}
 	change.Action, change.Vends = engine.Create, true
@@ -35,69 +35,69 @@ func (f *Fleet) planVend(ctx context.Context, in subscriptionInput) (engine.Chan
 		{"alias", in.Alias}, {"displayName", request.DisplayName}, {"workload", in.Workload},
 		{"billingScope", request.BillingScope}, {"managementGroup", in.group()}, {"tenant", in.Tenant},
 	} {
-		change.Differences = differ(change.Differences, shown[0], "", shown[1])
+		change.Differences = step.Differ(change.Differences, shown[0], "", shown[1])
 	}
-	change.Problems.Add(f.checkBillingScope(ctx, request.BillingScope))
+	change.Problems.Add(m.checkBillingScope(ctx, request.BillingScope))
 	needs := []diagnose.Need{in.vendNeed()}
-	if in.group() != "" && !f.isAbroad(ctx, in) {
-		needs = append(needs, f.placementNeeds(ctx, &change, in.group())...)
+	if in.group() != "" && !m.isCrossTenant(ctx, in) {
+		needs = append(needs, m.placementNeeds(ctx, &change, in.group())...)
 	}
-	f.env.Require(ctx, &change, needs...)
+	m.env.Require(ctx, &change, needs...)
 	change.Apply = func(ctx context.Context) (engine.Outcome, error) {
-		alias, err := f.createAlias(ctx, in.Alias, request)
-		if f.refusesRealGroup(ctx, err, in) {
+		alias, err := m.createAlias(ctx, in.Alias, request)
+		if m.refusesRealGroup(ctx, err, in) {
 			request.ManagementGroup = ""
-			alias, err = f.createAlias(ctx, in.Alias, request)
+			alias, err = m.createAlias(ctx, in.Alias, request)
 		}
 		if err != nil {
-			return engine.Outcome{}, f.env.Explain(ctx, f.env.Doctor.Explain(ctx, err, needs...), "billingScope")
+			return engine.Outcome{}, m.env.Explain(ctx, m.env.Doctor.Explain(ctx, err, needs...), "billingScope")
 		}
 		in.justVended = true
-		return f.finishVend(ctx, in, alias)
+		return m.finishVend(ctx, in, alias)
 	}
 	return change, nil
 }
 
 // refusesRealGroup reports an alias refused for a management group that exists. A move afterwards can still work.
 // https://github.com/Azure/azure-rest-api-specs/issues/24025
-func (f *Fleet) refusesRealGroup(ctx context.Context, refusal error, in subscriptionInput) bool {
-	if !azure.HasCode(refusal, "InvalidManagementGroupId") || f.isAbroad(ctx, in) {
+func (m *manager) refusesRealGroup(ctx context.Context, refusal error, in input) bool {
+	if !azure.HasCode(refusal, "InvalidManagementGroupId") || m.isCrossTenant(ctx, in) {
 		return false
 	}
-	exists, _ := f.env.Azure.HasManagementGroup(azure.Impatient(ctx), in.group())
+	exists, _ := m.env.Azure.HasManagementGroup(azure.Impatient(ctx), in.group())
 	return exists
 }
 
 // checkBillingScope catches a slip in a name. A planner may be told that a scope is absent only because it has no role there.
-func (f *Fleet) checkBillingScope(ctx context.Context, scope string) *problem.Problem {
-	absent, _ := azure.Cached(ctx, f.env.Azure, "billing scope "+azure.IDKey(scope), func(ctx context.Context) (bool, error) {
-		_, err := f.env.Azure.BillingPermissions(azure.Impatient(ctx), scope)
+func (m *manager) checkBillingScope(ctx context.Context, scope string) *problem.Problem {
+	absent, _ := azure.Cached(ctx, m.env.Azure, "billing scope "+azure.IDKey(scope), func(ctx context.Context) (bool, error) {
+		_, err := m.env.Azure.BillingPermissions(azure.Impatient(ctx), scope)
 		refusal, refused := azure.AsError(err)
 		return refused && azure.IsNotFound(err) && strings.HasSuffix(refusal.Code, "NotFound") &&
-			f.env.Azure.ReadBillingScope(azure.Impatient(ctx), scope) != nil, nil
+			m.env.Azure.ReadBillingScope(azure.Impatient(ctx), scope) != nil, nil
 	})
 	if !absent {
 		return nil
 	}
 	report := problem.Errorf
-	if f.env.Previews {
+	if m.env.Previews() {
 		report = problem.Warnf
 	}
 	return report(problem.Billing, "Azure knows no billing scope %s", scope).In("billingScope").
 		WithFix(`use the names, not the display names, that "az billing account list" and the lists below it give`)
 }
 
-func (f *Fleet) createAlias(ctx context.Context, name string, request azure.AliasRequest) (azure.Alias, error) {
+func (m *manager) createAlias(ctx context.Context, name string, request azure.AliasRequest) (azure.Alias, error) {
 	var alias azure.Alias
 	landed := func(ctx context.Context) (bool, error) {
-		found, err := f.env.Azure.FindAlias(ctx, name)
+		found, err := m.env.Azure.FindAlias(ctx, name)
 		if found != nil {
 			alias = *found
 		}
 		return found != nil, err
 	}
 	err := azure.WriteOnce(ctx, func(ctx context.Context) (err error) {
-		alias, err = f.env.Azure.CreateAlias(ctx, name, request)
+		alias, err = m.env.Azure.CreateAlias(ctx, name, request)
 		return err
 	}, landed)
 	if err != nil {
@@ -111,24 +111,24 @@ func (f *Fleet) createAlias(ctx context.Context, name string, request azure.Alia
 
 // finishVend waits until the subscription can be used, and then checks that Azure did all that the alias asked for.
 // https://github.com/Azure/bicep-registry-modules/issues/3443
-func (f *Fleet) finishVend(ctx context.Context, in subscriptionInput, alias azure.Alias) (engine.Outcome, error) {
-	abroad := f.isAbroad(ctx, in)
-	alias, err := f.awaitAlias(ctx, in, alias, abroad)
+func (m *manager) finishVend(ctx context.Context, in input, alias azure.Alias) (engine.Outcome, error) {
+	crossTenant := m.isCrossTenant(ctx, in)
+	alias, err := m.awaitAlias(ctx, in, alias, crossTenant)
 	id := strings.ToLower(alias.SubscriptionID)
 	outcome := engine.Outcome{ResourceID: azure.SubscriptionScope(id)}
 	if err != nil {
-		return outcome, f.env.Explain(ctx, err, "alias")
+		return outcome, m.env.Explain(ctx, err, "alias")
 	}
-	if abroad {
-		outcome.Outputs, outcome.Warnings = in.pendingOutputs(id), problem.List{f.acceptance(in, alias)}
+	if crossTenant {
+		outcome.Outputs, outcome.Warnings = in.pendingOutputs(id), problem.List{m.acceptance(in, alias)}
 		return outcome, nil
 	}
-	f.env.Azure.Changed(outcome.ResourceID, time.Now())
-	made, err := f.env.Azure.Subscription(ctx, id)
+	m.env.Azure.Changed(outcome.ResourceID, time.Now())
+	made, err := m.env.Azure.Subscription(ctx, id)
 	if err != nil {
-		return outcome, f.env.Explain(ctx, err, "alias")
+		return outcome, m.env.Explain(ctx, err, "alias")
 	}
-	rest, err := f.planExisting(ctx, in, made)
+	rest, err := m.planExisting(ctx, in, made)
 	outcome.Outputs = rest.Outputs
 	if err = cmp.Or(err, rest.Problems.Err()); err == nil && rest.Apply != nil {
 		_, err = rest.Apply(ctx)
@@ -138,10 +138,10 @@ func (f *Fleet) finishVend(ctx context.Context, in subscriptionInput, alias azur
 
 // awaitAlias mostly watches the subscription, which has a rate limit of its own. Every alias draws on the tenant's,
 // so the more there are, the less often each is read.
-func (f *Fleet) awaitAlias(ctx context.Context, in subscriptionInput, alias azure.Alias, abroad bool) (azure.Alias, error) {
+func (m *manager) awaitAlias(ctx context.Context, in input, alias azure.Alias, crossTenant bool) (azure.Alias, error) {
 	const shortestWatch, watchPerAlias = 3 * time.Second, 200 * time.Millisecond
-	f.vending.Add(1)
-	defer f.vending.Add(-1)
+	m.vending.Add(1)
+	defer m.vending.Add(-1)
 	start := time.Now()
 	err := azure.Poll(ctx, azure.Wait{For: "the subscription to be created"}, func(ctx context.Context) (bool, error) {
 		id := strings.ToLower(alias.SubscriptionID)
@@ -151,13 +151,13 @@ func (f *Fleet) awaitAlias(ctx context.Context, in subscriptionInput, alias azur
 		if alias.ProvisioningState == "Succeeded" {
 			return true, nil
 		}
-		if id != "" && !abroad {
-			watching, stop := context.WithTimeout(ctx, max(shortestWatch, time.Duration(f.vending.Load())*watchPerAlias))
-			f.env.Azure.Changed(azure.SubscriptionScope(id), time.Now())
-			_, _ = f.env.Azure.Subscription(watching, id) // The alias has the last word.
+		if id != "" && !crossTenant {
+			watching, stop := context.WithTimeout(ctx, max(shortestWatch, time.Duration(m.vending.Load())*watchPerAlias))
+			m.env.Azure.Changed(azure.SubscriptionScope(id), time.Now())
+			_, _ = m.env.Azure.Subscription(watching, id) // The alias has the last word.
 			stop()
 		}
-		found, err := f.env.Azure.FindAlias(ctx, in.Alias)
+		found, err := m.env.Azure.FindAlias(ctx, in.Alias)
 		if found != nil {
 			alias = *found
 		}
@@ -179,18 +179,18 @@ func failedAlias(name string) *problem.Problem {
 		WithFix("az rest --method delete --url '%s?api-version=2021-10-01'", azure.AliasID(name))
 }
 
-func (f *Fleet) isAbroad(ctx context.Context, in subscriptionInput) bool {
-	caller, _ := f.env.Azure.Caller(ctx) // The subscriptions have been listed, so sign-in works.
+func (m *manager) isCrossTenant(ctx context.Context, in input) bool {
+	caller, _ := m.env.Azure.Caller(ctx) // The subscriptions have been listed, so sign-in works.
 	return in.Tenant != "" && !strings.EqualFold(in.Tenant, caller.TenantID)
 }
 
-// planAbroad reports on a subscription that was vended into another tenant, where this run can do nothing more.
-func (f *Fleet) planAbroad(ctx context.Context, in subscriptionInput, alias azure.Alias) (engine.Change, error) {
+// planCrossTenant reports on a subscription that was vended into another tenant, where this run can do nothing more.
+func (m *manager) planCrossTenant(ctx context.Context, in input, alias azure.Alias) (engine.Change, error) {
 	id := strings.ToLower(alias.SubscriptionID)
 	change := engine.Change{ResourceID: azure.SubscriptionScope(id), Outputs: in.pendingOutputs(id)}
-	state, err := f.env.Azure.OwnershipState(ctx, id)
+	state, err := m.env.Azure.OwnershipState(ctx, id)
 	switch {
-	case err != nil || f.env.LookupOnly:
+	case err != nil || engine.Held(ctx):
 	case state == "Completed":
 		change.Reason = "accepted by the tenant " + in.Tenant
 	case state == "Expired":
@@ -198,15 +198,15 @@ func (f *Fleet) planAbroad(ctx context.Context, in subscriptionInput, alias azur
 			In("tenant").WithFix("give it a new alias, to offer another"))
 	default:
 		change.Action, change.Reason = engine.Deferred, "waits for the tenant "+in.Tenant+" to accept it"
-		change.Problems.Add(f.acceptance(in, alias))
+		change.Problems.Add(m.acceptance(in, alias))
 	}
-	return change, f.env.Explain(ctx, err, "tenant")
+	return change, m.env.Explain(ctx, err, "tenant")
 }
 
-func (f *Fleet) acceptance(in subscriptionInput, alias azure.Alias) *problem.Problem {
+func (m *manager) acceptance(in input, alias azure.Alias) *problem.Problem {
 	address := cmp.Or(alias.AcceptOwnershipURL, azure.OwnershipPath(alias.SubscriptionID))
 	if strings.HasPrefix(address, "/") {
-		address = "https://" + f.env.Azure.Cloud().ARMHost + address
+		address = "https://" + m.env.Azure.Cloud().ARMHost + address
 	}
 	return problem.Warnf(problem.Permission, "the subscription %s waits for %s to accept it in the tenant %s", alias.SubscriptionID, in.Owner, in.Tenant).
 		In("tenant").WithDetails("acceptance URL: " + address).

@@ -1,0 +1,118 @@
+package selection
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/azvend/azvend/internal/address"
+	"github.com/azvend/azvend/internal/compile"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/value"
+)
+
+// selector is one --only: an address, a glob or a tag. It covers an address and all that is below it.
+type selector struct {
+	text   string
+	glob   address.Glob
+	covers func(address.Address) bool
+}
+
+// selectors cover everything when there are none.
+type selectors []selector
+
+func (s selectors) cover(id address.Address) bool {
+	return len(s) == 0 || slices.ContainsFunc(s, func(one selector) bool { return one.covers(id) })
+}
+
+// choose also takes the step that fans out to an address such as agents.build[0].
+func (s selectors) choose(node *engine.Node) bool { return s.cover(node.ID) || s.pickFrom(node.ID) }
+
+func (s selectors) pickFrom(set address.Address) bool {
+	return slices.ContainsFunc(s, func(one selector) bool { return one.glob.PicksFrom(set) })
+}
+
+// omit leaves out the other members of a set that was chosen by index.
+func (s selectors) omit(id address.Address) bool {
+	return id != id.Set() && s.pickFrom(id.Set()) && !s.cover(id)
+}
+
+// reach reports whether anything in a subscription, an orphan included, may be covered.
+func (s selectors) reach(subscription address.Address) bool {
+	return s.cover(subscription) || slices.ContainsFunc(s, func(one selector) bool { return one.glob.Reaches(subscription) })
+}
+
+// reachTop reports whether anything outside the manifest's subscriptions may be covered.
+func (s selectors) reachTop(p *compile.Program) bool {
+	return len(s) == 0 || slices.ContainsFunc(s, func(one selector) bool {
+		return !strings.HasPrefix(one.text, "tag:") && !p.Env.HasSite(address.SubscriptionIn(one.text))
+	})
+}
+
+func parse(p *compile.Program, only []string) (selectors, problem.List) {
+	var sections []string
+	for _, kind := range p.Kinds.All {
+		for _, section := range kind.Sections {
+			sections = append(sections, section.Key)
+		}
+	}
+	var all selectors
+	var problems problem.List
+	for _, text := range only {
+		one := selector{text: text, glob: address.NewGlob(text, sections)}
+		one.covers = one.glob.Covers
+		if tag, isTag := strings.CutPrefix(text, "tag:"); isTag {
+			one.covers = tagged(p, tag)
+		} else if exact := p.Env.Step(text); !exact.IsZero() {
+			// The same text could also be read as a section below a shorter key.
+			one.covers = func(id address.Address) bool { return id.Within(exact) }
+		}
+		all = append(all, one)
+		if !slices.ContainsFunc(p.Graph.Nodes(), selectors{one}.choose) {
+			problems.Add(unmatched(p, text))
+		}
+	}
+	return all, problems
+}
+
+// unmatched is only a warning when removing, since the address may be an orphan's.
+func unmatched(p *compile.Program, text string) *problem.Problem {
+	message := fmt.Sprintf("--only %q matches no step of the manifest", text)
+	var addresses []string
+	for _, node := range p.Graph.Nodes() {
+		addresses = append(addresses, node.ID.String())
+	}
+	if p.Env.Removes() && text != "" {
+		return problem.Warnf(problem.Manifest, "%s, so it can only select orphans", message).WithFix("%s", problem.Suggest(text, addresses))
+	}
+	return problem.Errorf(problem.Manifest, "%s", message).WithFix("%s", problem.Suggest(text, addresses))
+}
+
+// tagged covers the subscriptions, and any other steps, whose tags have NAME=VALUE, or NAME with any value.
+func tagged(p *compile.Program, tag string) func(address.Address) bool {
+	name, wanted, hasValue := strings.Cut(tag, "=")
+	matching := map[address.Address]bool{}
+	consider := func(id address.Address, tags step.Tags) {
+		text := tags.Get(name)
+		matching[id] = matching[id] || text != "" && (!hasValue || text == wanted)
+	}
+	for _, at := range p.Sites {
+		consider(at.Address, plainTags(at.Tags))
+	}
+	for _, node := range p.Graph.Nodes() {
+		consider(node.ID, plainTags(node.Input.Get("tags")))
+	}
+	return func(id address.Address) bool {
+		return matching[id.Set()] || matching[id.Subscription()]
+	}
+}
+
+func plainTags(v *value.Value) step.Tags {
+	tags := step.Tags{}
+	for _, tag := range v.All() {
+		tags[tag.Key], _ = tag.Value.Scalar()
+	}
+	return tags
+}

@@ -1,0 +1,80 @@
+package container
+
+import (
+	"path"
+
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/diagnose"
+	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/value"
+)
+
+// Need is the right to do something to a container group.
+func Need(id, action, verb string) diagnose.Need {
+	// The resource group is the scope, so that one missing role is one problem for all the members.
+	return diagnose.Need{
+		Action: azure.ContainerGroupType + "/" + action, Scope: azure.Container(id), Field: "resourceGroup", Why: verb + " container groups",
+	}
+}
+
+// NeedsToStart are the rights to send the group.
+func (d Definition) NeedsToStart() []diagnose.Need {
+	id := d.GroupID(d.Index)
+	needs := []diagnose.Need{Need(id, "write", "create"), Need(id, "read", "read")}
+	if d.subnetID != "" {
+		needs = append(needs, diagnose.Need{
+			Action: azure.SubnetType + "/join/action", Scope: d.subnetID, Field: "subnet", Why: "join subnet " + path.Base(d.subnetID),
+		})
+	}
+	for _, identity := range d.in.identityIDs() {
+		if identity != "" {
+			needs = append(needs, diagnose.Need{
+				Action: azure.UserIdentityType + "/assign/action", Scope: identity,
+				Field: "identity", Why: "assign identity " + path.Base(identity),
+			})
+		}
+	}
+	if logs := d.in.Diagnostics.Partial(); logs != nil && logs.Workspace != "" {
+		for _, action := range []string{"/read", "/sharedKeys/action"} {
+			needs = append(needs, diagnose.Need{
+				Action: azure.WorkspaceType + action, Scope: azure.CleanID(logs.Workspace), Field: "diagnostics.workspace", Why: "read the workspace's key",
+			})
+		}
+	}
+	if d.Pool != nil {
+		needs = append(needs, secretNeeds(d.Pool.Key(), d.Pool.Secret)...)
+	}
+	for field, text := range d.secretFields() {
+		needs = append(needs, secretNeeds(field, text)...)
+	}
+	return needs
+}
+
+func secretNeeds(field string, text value.Sensitive) []diagnose.Need {
+	source := text.Source()
+	if source == nil || source.VaultID == "" {
+		return nil
+	}
+	return []diagnose.Need{{
+		Action: azure.ReadSecretAction, Data: true, Scope: source.VaultID + "/secrets/" + source.Name, Field: field, Why: "read secret " + source.Name,
+	}}
+}
+
+// NeedsToRetire are the rights to take a group out of service.
+func NeedsToRetire(group azure.ContainerGroup) []diagnose.Need {
+	needs := []diagnose.Need{Need(group.ID, "delete", "delete")}
+	if Tag(group, PoolTag) != "" {
+		needs = append(needs, Need(group.ID, "stop/action", "stop"), Need(group.ID, "write", "create"))
+	}
+	return needs
+}
+
+// PullRights let the caller check that the images exist.
+func (s *Template) PullRights() (rights []problem.Grant) {
+	for _, registry := range s.in.Registries {
+		if id := registry.ID.Partial(); id != "" {
+			rights = append(rights, diagnose.Rights(diagnose.Need{Action: azure.RegistryType + "/pull/read", Scope: azure.CleanID(id)})...)
+		}
+	}
+	return rights
+}

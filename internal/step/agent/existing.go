@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/pool"
+	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/runner"
+	"github.com/azvend/azvend/internal/step/agent/access"
+	"github.com/azvend/azvend/internal/step/agent/container"
+)
+
+// existing is a container group that exists, with its place in a pool.
+type existing struct {
+	*Sets
+	group azure.ContainerGroup
+	name  string
+	// pool is nil for a plain group.
+	pool *access.Pool
+	// roster is nil for a plain group, or if the pool cannot be read. agent is nil if it is not registered.
+	roster *pool.Roster
+	agent  *pool.Agent
+}
+
+// inspect finds a group's registration. The problems are warnings if the plan can do without it.
+func (all *Sets) inspect(ctx context.Context, group azure.ContainerGroup, name string) (existing, problem.List) {
+	found := existing{Sets: all, group: group, name: name}
+	var err error
+	if found.pool, err = all.recordedPool(group); found.pool == nil {
+		return found, problem.From(err)
+	}
+	roster, err := all.pools.Roster(ctx, *found.pool)
+	if err == nil {
+		found.agent, err = access.Registration(ctx, roster, name)
+	}
+	if err != nil {
+		return found, all.pools.Explain(ctx, *found.pool, err, found.pool.Key())
+	}
+	found.roster = roster
+	return found, nil
+}
+
+func (all *Sets) recordedPool(group azure.ContainerGroup) (*access.Pool, error) {
+	return all.pools.Recorded(container.Name(group), container.Tag(group, container.PoolTag), container.Variables(group))
+}
+
+func (i existing) checkDrainable(ctx context.Context) problem.List {
+	if i.roster == nil {
+		return nil
+	}
+	return i.pools.CheckDrain(ctx, *i.pool)
+}
+
+// drainingTag is set before azvend waits for the agent's job or disables it, which tells that apart from a person's doing.
+const drainingTag = "azvend-draining"
+
+// runsAzvend reports whether this very process is a job on the agent. Each host sets one of the variables.
+func (i existing) runsAzvend() bool {
+	return slices.ContainsFunc([]string{"AGENT_NAME", "RUNNER_NAME", runner.EnvDevOpsName, runner.EnvGitHubName}, func(variable string) bool {
+		return strings.EqualFold(i.env.Getenv(variable), i.name)
+	})
+}
+
+func (i existing) isDraining() bool { return container.Tag(i.group, drainingTag) != "" }
+
+// worth ranks members, lowest first, for removal and replacement.
+func (i existing) worth() int {
+	switch {
+	case i.runsAzvend():
+		return 4
+	case i.isDraining() || container.HasFailed(i.group):
+		return 0
+	case i.agent != nil && i.agent.Busy:
+		return 3
+	case i.roster != nil && (i.agent == nil || !i.agent.Online || i.agent.Disabled):
+		return 1
+	default:
+		return 2
+	}
+}

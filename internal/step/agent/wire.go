@@ -1,0 +1,174 @@
+package agent
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/azvend/azvend/internal/address"
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/agent/access"
+	"github.com/azvend/azvend/internal/step/agent/container"
+	"github.com/azvend/azvend/internal/step/agent/image"
+	"github.com/azvend/azvend/internal/step/group"
+	"github.com/azvend/azvend/internal/step/identity"
+	"github.com/azvend/azvend/internal/step/provider"
+	"github.com/azvend/azvend/internal/step/role"
+	"github.com/azvend/azvend/internal/value"
+)
+
+// The words that follow an identity's address in those of its grants.
+const (
+	pullGrant   = "pull"
+	secretGrant = "secrets"
+)
+
+// Each agent of a set adds its index to the name.
+var nameRule = &step.NameRule{Type: azure.ContainerGroupType, Abbreviation: "ci", Longest: 63 - len("-9999"), Forbidden: regexp.MustCompile(`[^a-z0-9]+`), Lower: true}
+
+// wiring adds one set's step, with the steps that it needs.
+type wiring struct {
+	*Sets
+	b        *step.Builder
+	e        step.Entry
+	settings access.Settings
+	node     *engine.Node
+}
+
+func (all *Sets) wire(b *step.Builder, e step.Entry, settings entry) {
+	for _, setting := range e.Tree.All() {
+		if !slices.Contains(lateKeys, setting.Key) {
+			b.Fixed(setting.Value.Find(value.Expression), setting.Key)
+		}
+	}
+	all.sites[e.Site.Address], all.drainTimeouts[e.Address] = true, settings.DrainTimeout
+	w := wiring{all, b, e, settings.containerSettings.Settings, &engine.Node{ID: e.Address, Kind: Kind, Step: step.New(all.env, all.plan), Quiet: true, Slow: true}}
+
+	named := e.Tree.Get("resourceGroup")
+	inside := b.Within(group.Inside(b, e, named), e.Tree)
+	w.need(provider.Need(b, e.Site, path.Dir(azure.ContainerGroupType)))
+	place, subnet, registries := group.Place(b, e, named).At(e.Tree.Locate("resourceGroup")), w.subnet(), w.registries()
+	var own *value.Value
+	if v := e.Tree.Get("identity"); !v.IsNull() {
+		own = w.attach(v)
+		w.allowRegistering(v)
+	}
+	further := value.Items()
+	for _, v := range e.Tree.Get("identities").AsList() {
+		further.Items = append(further.Items, w.attach(v))
+	}
+	w.need(all.pools.Declare(b, e, w.settings)...)
+	w.node.Input = value.Wire(e.Own.Without("import", "build", "dependsOn"), func(in *input) value.Wires {
+		return value.Wires{
+			&in.Name: b.Name(e, nameRule), &in.Location: inside.Location, &in.Tags: inside.Tags,
+			&in.Place: place, &in.Subnet: subnet, &in.Registries: registries, &in.Identity: own, &in.Identities: further,
+			&in.Dependent: value.Truth(e.HasDependsOn()), &in.Supplied: value.Truth(image.IsSupplied(e)),
+		}
+	})
+	b.Add(w.node)
+	b.DependsOn(e, w.node)
+}
+
+func (w wiring) need(steps ...address.Address) {
+	w.node.Needs = append(w.node.Needs, step.NonZero(steps...)...)
+}
+
+func (w wiring) subnet() *value.Value {
+	subnet := value.LongForm(w.e.Tree.Get("subnet"), "id")
+	named := subnet.Get("resourceGroup")
+	if named.IsNull() {
+		return subnet
+	}
+	return value.Wire(subnet, func(in *container.SubnetInput) value.Wires {
+		return value.Wires{&in.Place: group.Place(w.b, w.e, named).At(named.Position)}
+	})
+}
+
+// identityOf gives the step of an identity, and the address that its grants stand under. Sets share both, unless the
+// identity was made elsewhere and its look-up waits for this set's dependsOn.
+func (w wiring) identityOf(v *value.Value) (found, grants address.Address) {
+	if _, own := identity.Finder.Key(w.e.Site, v); own || w.e.HasDependsOn() {
+		found = identity.Finder.Find(w.b, w.e, v)
+		grants = found
+	} else {
+		found, grants = identity.Finder.Find(w.b, w.e.Site.SharedLookups(), v), w.e.Site.Address.Child(identity.Section, step.LookupName(v))
+	}
+	if found.IsZero() {
+		found = w.e.Site.Address.Child("lookups", "unusable")
+		w.b.Placehold(found)
+	}
+	return found, cmp.Or(grants, found)
+}
+
+func (w wiring) attach(v *value.Value) *value.Value {
+	found, _ := w.identityOf(v)
+	return value.Wire(value.Empty(v.Position), func(in *container.IdentityInput) value.Wires {
+		return value.Wires{&in.ID: value.Output(found, "id"), &in.ClientID: value.Output(found, "clientId")}
+	})
+}
+
+// grant gives the identity that v names a role that the set needs, in a step whose address ends in word and name.
+func (w wiring) grant(v *value.Value, word, name string, scope, roleName *value.Value) *engine.Node {
+	found, grants := w.identityOf(v)
+	grant := role.To(found)
+	grant.Scope, grant.Role = scope, roleName
+	node := role.Add(w.b, w.e.Site, grants.Child(word, name), value.Empty(scope.Position), grant)
+	w.need(node.ID)
+	return node
+}
+
+// allowRegistering lets the set's identity read the pool's secret or, where there is none, join the pool itself.
+func (w wiring) allowRegistering(v *value.Value) {
+	pool := w.settings.Pool()
+	if pool == nil {
+		return
+	}
+	if secret := pool.Secret.Source(); secret != nil && secret.VaultID != "" {
+		scope := value.Text(secret.VaultID + "/secrets/" + secret.Name).At(w.e.Tree.Get(pool.Key()).Where())
+		node := w.grant(v, secretGrant, strings.ToLower(path.Base(secret.VaultID)+"."+secret.Name), scope, value.Text("Key Vault Secrets User"))
+		w.b.After(node, func() []address.Address { return w.b.Prerequisites(w.e) })
+	}
+	found, grants := w.identityOf(v)
+	w.need(w.pools.Admit(w.b, w.e, w.settings, grants, role.To(found).Principal))
+}
+
+func (w wiring) registries() *value.Value {
+	inputs := value.Items()
+	var first *value.Value
+	for _, item := range w.e.Tree.Get("registry").AsList() {
+		registry := value.LongForm(item, "id")
+		if id := registry.Get("id"); !id.IsNull() {
+			first = cmp.Or(first, id)
+			registry = w.pullByIdentity(registry)
+		}
+		if !registry.IsNull() {
+			inputs.Items = append(inputs.Items, registry.Without("grant"))
+		}
+	}
+	w.need(image.Supply(w.b, w.e, first))
+	return inputs.At(w.e.Tree.Locate("registry"))
+}
+
+func (w wiring) pullByIdentity(written *value.Value) *value.Value {
+	id, puller := written.Get("id"), cmp.Or(written.Get("identity"), w.e.Tree.Get("identity"))
+	if puller.IsNull() {
+		// https://github.com/MicrosoftDocs/azure-docs/issues/117644
+		w.b.Fail(id.Position, "set identity to a key under identities", "only a user-assigned identity can pull from a registry, and this set has none")
+		return nil
+	}
+	registry := image.LookUp(w.b, w.e, id)
+	// The look-up reports a bad ID, which the grant would only repeat.
+	text, literal := id.Scalar()
+	if _, err := azure.ParseID(text); !written.Get("grant").IsFalse() && (!literal || err == nil) {
+		// Azure takes no container group until this role is in force.
+		w.grant(puller, pullGrant, registry.Name, id, registry.Role).Slow = true
+	}
+	found, _ := w.identityOf(puller)
+	return value.Wire(written, func(in *container.RegistryInput) value.Wires {
+		return value.Wires{&in.ID: registry.ID, &in.Server: registry.Server, &in.Identity: value.Output(found, "id"), &in.Principal: role.To(found).Principal}
+	})
+}

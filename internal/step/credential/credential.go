@@ -1,0 +1,63 @@
+package credential
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/diagnose"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/step"
+)
+
+func need(verb, identity string) diagnose.Need {
+	return diagnose.Need{
+		Action: azure.UserIdentityType + "/federatedIdentityCredentials/" + verb, Scope: identity,
+		Why: verb + " the identity's federated credentials",
+	}
+}
+
+func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
+	wanted := azure.Federation{Audiences: []string{cmp.Or(in.Audience, p.env.Azure.Cloud().ExchangeAudience)}}
+	wanted.Issuer, wanted.Subject = in.trust()
+	change := engine.Change{Action: engine.Create, Differences: compare(azure.Federation{Audiences: wanted.Audiences}, wanted)}
+	identity, known := in.Parent.Get()
+	if !known {
+		return change, nil
+	}
+	id := azure.FederationID(identity, in.Name)
+	change.ResourceID = id
+	if _, exists := in.Receipts.Get(); !exists {
+		p.env.Require(ctx, &change, need("write", identity))
+		return change, nil
+	}
+	all, err := engine.Shared(ctx, "credentials "+azure.IDKey(identity), func() ([]azure.Federation, error) { return p.env.Azure.Federations(ctx, identity) })
+	if err != nil {
+		return change, err
+	}
+	for _, other := range all {
+		if strings.EqualFold(other.Name, in.Name) {
+			change.Action, change.Differences = engine.Update, compare(other, wanted)
+		} else if other.Issuer == wanted.Issuer && other.Subject == wanted.Subject {
+			return change, problem.Errorf(problem.Conflict, "the identity already trusts %s, in its credential %s", wanted.Subject, other.Name).
+				WithFix("add \"name: %s\" here: Azure allows one credential for each issuer and subject", other.Name)
+		}
+	}
+	if change.Differences == nil {
+		change.Action = engine.Keep
+	} else {
+		change.Apply = step.Writing(func(ctx context.Context) error {
+			return p.env.Turns.Hold(ctx, azure.IDKey(identity), func() error { return p.env.Azure.PutFederation(ctx, id, wanted) })
+		})
+		p.env.Require(ctx, &change, need("write", identity))
+	}
+	p.env.WithReceipt(ctx, &change, in.Child, Kind, in.Name)
+	return change, nil
+}
+
+func compare(have, wanted azure.Federation) []engine.Difference {
+	differences := step.Differ(step.Differ(nil, "issuer", have.Issuer, wanted.Issuer), "subject", have.Subject, wanted.Subject)
+	return step.Differ(differences, "audience", strings.Join(have.Audiences, ", "), strings.Join(wanted.Audiences, ", "))
+}

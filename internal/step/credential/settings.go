@@ -1,0 +1,117 @@
+package credential
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/step"
+)
+
+// Settings are the keys of an entry under federatedCredentials.
+type Settings struct {
+	Name        string            `json:"name" jsonschema_description:"The name in Azure. The default is the key."`
+	GitHub      *githubTrust      `json:"github" jsonschema_description:"Trusts a GitHub Actions workflow."`
+	AzureDevOps *azureDevOpsTrust `json:"azureDevOps" jsonschema_description:"Trusts an Azure DevOps service connection."`
+	Issuer      string            `json:"issuer" jsonschema_description:"Any other issuer's URL."`
+	Subject     string            `json:"subject" jsonschema_description:"With issuer: the token's subject."`
+	Audience    string            `json:"audience" jsonschema_description:"The default is the cloud's own, such as api://AzureADTokenExchange."`
+}
+
+type githubTrust struct {
+	Repository  string `json:"repository" jsonschema:"required" jsonschema_description:"OWNER/NAME, in GitHub's own case."`
+	Environment string `json:"environment" jsonschema_description:"Jobs in this environment."`
+	Branch      string `json:"branch" jsonschema_description:"Jobs on this branch that have no environment."`
+	Tag         string `json:"tag" jsonschema_description:"Jobs on this tag that have no environment."`
+	PullRequest bool   `json:"pullRequest" jsonschema_description:"Jobs of pull requests that have no environment."`
+	Enterprise  string `json:"enterprise" jsonschema_description:"The slug of an enterprise that has an issuer of its own."`
+}
+
+// A request may supply the repository, so it must not be able to add claims of its own to the subject.
+var repositoryName = regexp.MustCompile(`^[\w.@-]+/[\w.@-]+$`)
+
+func (g githubTrust) repository() string {
+	return strings.TrimSuffix(strings.Trim(strings.TrimPrefix(strings.TrimSpace(g.Repository), "https://github.com/"), "/"), ".git")
+}
+
+// https://docs.github.com/actions/reference/security/oidc
+func (g githubTrust) contexts() []string {
+	var contexts []string
+	add := func(given bool, context string) {
+		if given {
+			contexts = append(contexts, context)
+		}
+	}
+	add(g.Environment != "", "environment:"+strings.ReplaceAll(g.Environment, ":", "%3A"))
+	add(g.Branch != "", "ref:refs/heads/"+strings.TrimPrefix(g.Branch, "refs/heads/"))
+	add(g.Tag != "", "ref:refs/tags/"+strings.TrimPrefix(g.Tag, "refs/tags/"))
+	add(g.PullRequest, "pull_request")
+	return contexts
+}
+
+func (g githubTrust) Check() problem.List {
+	switch {
+	case !repositoryName.MatchString(g.repository()):
+		return problem.List{problem.Invalid("repository", "write it like contoso/payments", "%q is not a repository", g.Repository)}
+	case len(g.contexts()) != 1:
+		return problem.List{problem.Invalid("", "give exactly one, and add a credential for each other", "a GitHub credential trusts an environment, a branch, a tag or pullRequest")}
+	case strings.Contains(g.contexts()[0], "*"):
+		return problem.List{problem.Invalid("", "add a credential for each name", "Entra ID compares the subject exactly, so a wildcard would match nothing")}
+	}
+	return nil
+}
+
+type azureDevOpsTrust struct {
+	Organization      string `json:"organization" jsonschema:"required" jsonschema_description:"The organization's name or URL."`
+	OrganizationID    string `json:"organizationId" jsonschema:"required" jsonschema_description:"The organization's GUID, which ends the issuer that the service connection shows."`
+	Project           string `json:"project" jsonschema:"required" jsonschema_description:"The project's name."`
+	ServiceConnection string `json:"serviceConnection" jsonschema:"required" jsonschema_description:"The service connection's name."`
+}
+
+func (a azureDevOpsTrust) Check() problem.List {
+	if azure.IsGUID(a.OrganizationID) {
+		return nil
+	}
+	return problem.List{problem.Invalid("organizationId", "copy it from the end of the service connection's issuer", "organizationId must be a GUID, not %q", a.OrganizationID)}
+}
+
+// trust gives the issuer and the subject.
+func (s Settings) trust() (issuer, subject string) {
+	switch {
+	case s.GitHub != nil:
+		issuer = strings.TrimSuffix("https://token.actions.githubusercontent.com/"+s.GitHub.Enterprise, "/")
+		return issuer, "repo:" + s.GitHub.repository() + ":" + strings.Join(s.GitHub.contexts(), "")
+	case s.AzureDevOps != nil:
+		a := s.AzureDevOps
+		organization := strings.Trim(strings.TrimPrefix(a.Organization, "https://dev.azure.com/"), "/")
+		return "https://vstoken.dev.azure.com/" + strings.ToLower(a.OrganizationID), "sc://" + organization + "/" + a.Project + "/" + a.ServiceConnection
+	default:
+		return strings.TrimSpace(s.Issuer), strings.TrimSpace(s.Subject)
+	}
+}
+
+type input struct {
+	Settings
+	step.Child
+}
+
+var credentialName = regexp.MustCompile(`^[A-Za-z0-9][\w-]{2,119}$`)
+
+func (in input) Check() problem.List {
+	var problems problem.List
+	if !credentialName.MatchString(in.Name) {
+		problems.Add(problem.Invalid("name", `use 3 to 120 letters, digits, "-" and "_", starting with a letter or digit`, "%q cannot be the name of a federated credential", in.Name))
+	}
+	forms := slices.DeleteFunc([]bool{in.GitHub != nil, in.AzureDevOps != nil, in.Issuer+in.Subject != ""}, func(given bool) bool { return !given })
+	issuer, subject := in.trust()
+	switch address, err := url.Parse(issuer); {
+	case len(forms) != 1 || subject == "":
+		problems.Add(problem.Invalid("", "give exactly one of them", "a federated credential has github, azureDevOps, or both issuer and subject"))
+	case err != nil || address.Scheme != "https" || address.Host == "":
+		problems.Add(problem.Invalid("issuer", "use the https URL in the token's iss claim", "%q cannot be an issuer", issuer))
+	}
+	return problems
+}

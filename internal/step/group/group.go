@@ -1,0 +1,114 @@
+package group
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/diagnose"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/value"
+)
+
+type input struct {
+	step.TrackedSettings
+	Place step.Place `json:"place"`
+	// OwnLocation is false if the location is a default from above.
+	OwnLocation bool `json:"ownLocation"`
+}
+
+var groupName = regexp.MustCompile(`^[\pL\pN_().-]{0,89}[\pL\pN_()-]$`)
+
+func (in input) Check() problem.List {
+	return in.CheckAs(groupName, "a resource group", `use up to 90 letters, digits and "_-.()", with no "." at the end`)
+}
+
+// outputs takes nil for a group that is still to be made.
+func outputs(place step.Place, found *azure.Tracked) *value.Value {
+	fields := value.Fields{"name": value.Text(place.ResourceGroup), "id": value.PendingParent(), "receipts": value.PendingParent()}
+	if found != nil {
+		place.Location, fields["receipts"] = azure.Location(found.Location), step.ReceiptsOutput(found.Tags)
+	}
+	if id, known := place.Scope(); known {
+		fields["id"] = value.Text(id)
+	}
+	fields["scope"], fields["place"] = fields["id"], place.Output(found != nil)
+	return value.Object(fields)
+}
+
+func need(verb, id string) diagnose.Need {
+	purpose := map[string]string{"write": "create", "delete": "delete"}[verb]
+	return diagnose.Need{
+		Action: "Microsoft.Resources/subscriptions/resourceGroups/" + verb, Scope: id,
+		Why: purpose + " the resource group " + id[strings.LastIndex(id, "/")+1:],
+	}
+}
+
+func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
+	place := in.Place
+	place.ResourceGroup, place.Location = in.Name, azure.Location(in.Location)
+	scope, _ := place.Scope()
+	var found *azure.Tracked
+	var err error
+	if !in.Place.Pending() {
+		id, _ := azure.ParseID(scope) // The name has been checked.
+		found, err = read(ctx, p.env, id)
+	}
+	change := engine.Change{ResourceID: scope, Outputs: outputs(place, found)}
+	switch {
+	case engine.Held(ctx):
+	case err != nil:
+		// Whether it exists is not known, so the right to make it may be missing too.
+		if azure.IsForbidden(err) {
+			if p.env.Require(ctx, &change, need("write", scope)); change.Problems.Failed() {
+				change.Problems[0] = change.Problems[0].WithDetails("The caller cannot see whether it exists. If it does, a role on that group is enough.")
+				return change, nil
+			}
+		}
+	case found == nil:
+		p.planNew(ctx, &change, in, place)
+	case found.Properties.ProvisioningState == "Deleting":
+		change.Problems.Add(problem.Errorf(problem.Conflict, "the resource group %s is being deleted", in.Name).WithFix("run again when it has gone"))
+	default:
+		change.Problems.Add(p.env.CheckUnmoved("the resource group "+in.Name, found.Location, found.Tags, in.Location, in.OwnLocation))
+		p.env.Retag(ctx, &change, "the resource group "+in.Name, found.Tags, in.Tags)
+	}
+	return change, err
+}
+
+func (p planner) planNew(ctx context.Context, change *engine.Change, in input, place step.Place) {
+	id := change.ResourceID
+	change.Action = engine.Create
+	change.Differences = step.Differ(nil, "location", "", place.Location)
+	change.Problems.Add(p.env.CheckRegion(ctx, place.Location))
+	if id != "" {
+		p.env.Require(ctx, change, need("write", id))
+	}
+	change.Apply = func(ctx context.Context) (engine.Outcome, error) {
+		made := azure.Tracked{Location: place.Location, Tags: p.env.BirthTags(ctx, in.Tags.Must())}
+		if err := p.env.Azure.PutGroup(ctx, id, made.Location, made.Tags); err != nil {
+			return engine.Outcome{}, err
+		}
+		return engine.Outcome{Outputs: outputs(place, &made)}, nil
+	}
+}
+
+func read(ctx context.Context, env *step.Env, id azure.ID) (*azure.Tracked, error) {
+	return step.FromList(ctx,
+		func() ([]azure.Tracked, error) { return env.Groups(ctx, id.Subscription) },
+		func(group azure.Tracked) bool { return strings.EqualFold(group.Name, id.ResourceGroup) },
+		func() (*azure.Tracked, error) { return env.Azure.Group(ctx, id.String()) })
+}
+
+// lookUp reads a group that an entry names by ID.
+func lookUp(ctx context.Context, env *step.Env, id azure.ID, location string) (*value.Value, bool, error) {
+	found, err := read(ctx, env, id)
+	if azure.HasCode(err, "AuthorizationFailed") {
+		// What goes into the group says which right it lacks.
+		found, err = &azure.Tracked{Location: location}, nil
+	}
+	return outputs(step.Place{Subscription: value.Known(id.Subscription), ResourceGroup: id.ResourceGroup, Location: location}, found), found != nil, err
+}

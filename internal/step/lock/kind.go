@@ -1,0 +1,74 @@
+// Package lock keeps a management lock on a resource group.
+package lock
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/group"
+	"github.com/azvend/azvend/internal/value"
+)
+
+// Kind is a management lock on a resource group.
+const Kind engine.Kind = "lock"
+
+const key = "lock"
+
+type planner struct{ env *step.Env }
+
+// New gives the kind.
+func New() step.Kind {
+	var readOnly []*engine.Node
+	wire := func(b *step.Builder, e step.Entry) {
+		level, _ := b.Fixed(e.Tree, key)
+		b.Declare(e, azure.ResourceID(b.Env.PathOf(e.Parent.Address), azure.LockType, step.LockName))
+		node := &engine.Node{ID: e.Address, Kind: Kind, Step: step.New(b.Env, planner{b.Env}.plan), Input: value.Wire(value.Empty(e.Position), func(in *input) value.Wires {
+			return value.Wires{&in.Lock: e.Tree, &in.Place: step.PlaceOf(e.Parent.Address)}
+		})}
+		if b.Add(node); strings.EqualFold(level, "ReadOnly") {
+			readOnly = append(readOnly, node)
+		}
+	}
+	return step.Kind{
+		Name:     Kind,
+		Sections: []step.Section{step.Setting[Settings](step.Section{Under: group.Kind, Key: key}, wire)},
+		Finish: func(b *step.Builder) {
+			for _, lock := range readOnly {
+				lockLast(b, lock)
+			}
+		},
+		Sweeps: step.InSubscriptions(step.Sweep{Name: "locks", Find: find}),
+	}
+}
+
+// lockLast puts a read-only lock after the steps that lead on from its group, whose writes it would refuse.
+func lockLast(b *step.Builder, lock *engine.Node) {
+	nodes := b.NodesIn(lock.ID.Subscription())
+	graph, _ := engine.NewGraph(nodes, nil) // The whole graph's problems are reported later.
+	users := graph.Dependants(func(node *engine.Node) bool { return node.ID.Child(key) == lock.ID })
+	for _, node := range nodes {
+		if users[node.ID] && !b.WaitsFor(node.ID, lock.ID) {
+			lock.After = append(lock.After, node.ID)
+		}
+	}
+}
+
+func find(ctx context.Context, s *step.Search) error {
+	locks, err := step.Everywhere(ctx, s, s.Locks)
+	for _, lock := range locks {
+		found := step.Found{ID: lock.ID, Key: s.KeyOf(step.Stamped(lock.Notes), append(slices.Clip(group.Shape), key))}
+		if found.Key.IsZero() {
+			continue
+		}
+		s.Remove(found, func(ctx context.Context) (engine.Change, error) {
+			change := engine.Change{Apply: step.Writing(func(ctx context.Context) error { return s.Azure.DeleteLock(ctx, lock.ID) })}
+			s.Require(ctx, &change, step.LockNeed("delete", step.LockedScope(lock)))
+			return change, nil
+		})
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package step
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/azvend/azvend/internal/address"
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/diagnose"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/value"
+)
+
+// A resource with no tags or description cannot be marked, so a tag on its parent, its receipt, says that it is ours.
+// The receipt is written first and removed last.
+func (e *Env) receipt(step address.Address, kind engine.Kind, name string) Tags {
+	return Tags{receiptPrefix(kind) + name: e.Stamp(step)}
+}
+
+func receiptPrefix(kind engine.Kind) string { return ReservedPrefix + string(kind) + "-" }
+
+// Child is the part of such a resource's input that comes from its parent.
+type Child struct {
+	Parent value.Late[string] `json:"parent"`
+	// Receipts is unknown while the parent is still to be made.
+	Receipts value.Late[Tags] `json:"receipts"`
+}
+
+// WireChild declares an entry's resource in a collection of its parent, and has the parent made with its receipt.
+// It gives tree with the fields of Child, where Parent is the parent's output with that name.
+func (b *Builder) WireChild(e Entry, tree *value.Value, parent address.Address, output, collection, name string) *value.Value {
+	b.Declare(e, b.Env.PathOf(parent)+collection+"/"+name)
+	b.Env.receipts[parent] = b.Env.receipts[parent].With(b.Env.receipt(e.Address, e.Kind, name))
+	return value.Wire(tree, func(in *Child) value.Wires {
+		return value.Wires{&in.Parent: value.Output(parent, output), &in.Receipts: value.Output(parent, "receipts")}
+	})
+}
+
+// ReceiptsOutput passes a parent's receipts on to the steps of its children.
+func ReceiptsOutput(tags Tags) *value.Value {
+	fields := value.Fields{}
+	for name, text := range tags {
+		if Stamped(text) != nil {
+			fields[name] = value.Text(text)
+		}
+	}
+	return value.Object(fields)
+}
+
+// WithReceipt has a change write its receipt first, if one is due. What exists without one is adopted.
+func (e *Env) WithReceipt(ctx context.Context, change *engine.Change, in Child, kind engine.Kind, name string) {
+	parent, receipts := in.Parent.Must(), in.Receipts.Must()
+	stamp := receipts.Get(receiptPrefix(kind) + name)
+	marks := Stamped(stamp)
+	if conflict := e.Contested(marks, "the "+string(kind)+" "+name); conflict != nil {
+		change.Problems.Add(conflict.In("name"))
+		return
+	}
+	switch {
+	case marks == nil && change.Action != engine.Create:
+		change.Reason = "adopted"
+		return
+	case e.IsMarkedFor(ctx, marks):
+		return
+	case change.Action != engine.Create:
+		change.Action = engine.Update
+		change.Differences = Differ(change.Differences, "receipt", stamp, e.Stamp(engine.StepID(ctx)))
+	}
+	e.Require(ctx, change, TagsNeed(parent, "the parent of the "+string(kind)+" "+name))
+	receipt, write := e.receipt(engine.StepID(ctx), kind, name), change.Apply
+	change.Apply = func(ctx context.Context) (engine.Outcome, error) {
+		err := e.Turns.Hold(ctx, azure.IDKey(parent), func() error { return e.Azure.MergeTags(ctx, parent, receipt) })
+		if err != nil || write == nil {
+			return engine.Outcome{}, err
+		}
+		return write(ctx)
+	}
+}
+
+// Receipted describes a kind whose resources have receipts, for its sweep.
+type Receipted struct {
+	Kind  engine.Kind
+	Shape address.Shape
+	// Collection leads from the parent's ID to the resource's name.
+	Collection string
+	DeleteNeed func(parent string) diagnose.Need
+	Delete     func(client *azure.Client, ctx context.Context, id string) error
+}
+
+// RemoveReceipted offers for removal each resource of a kind that a parent's tags have a receipt for.
+func (s *Search) RemoveReceipted(r Receipted, parent string, tags Tags) {
+	prefix := receiptPrefix(r.Kind)
+	for _, tag := range slices.Sorted(maps.Keys(tags)) {
+		if !strings.HasPrefix(strings.ToLower(tag), prefix) {
+			continue
+		}
+		name := tag[len(prefix):]
+		id := parent + r.Collection + "/" + name
+		s.Remove(Found{ID: id, Key: s.KeyOf(Stamped(tags[tag]), r.Shape)}, func(ctx context.Context) (engine.Change, error) {
+			change := engine.Change{Apply: Writing(func(ctx context.Context) error {
+				return s.Turns.Hold(ctx, azure.IDKey(parent), func() error {
+					if err := r.Delete(s.Azure, ctx, id); err != nil {
+						return err
+					}
+					return IgnoreAbsent(s.Azure.DeleteTags(ctx, parent, Tags{tag: tags[tag]}))
+				})
+			})}
+			s.Require(ctx, &change, r.DeleteNeed(parent), TagsNeed(parent, "the parent of the "+string(r.Kind)+" "+name))
+			return change, nil
+		})
+	}
+}

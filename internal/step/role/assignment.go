@@ -1,0 +1,185 @@
+package role
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/diagnose"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/value"
+)
+
+// Settings are the keys of a role assignment, but for its principal.
+type Settings struct {
+	Role        value.Late[string] `json:"role" jsonschema:"required" jsonschema_description:"The name, GUID or ID of a built-in or custom role."`
+	Scope       value.Late[string] `json:"scope" jsonschema_description:"The ID of any scope. The default is the subscription."`
+	Condition   string             `json:"condition" jsonschema_description:"A condition, in version 2.0 of Azure's syntax."`
+	Description string             `json:"description" jsonschema_description:"Why the role is given."`
+	DependsOn   []string           `json:"dependsOn" jsonschema_description:"Deployments that make the role or the scope."`
+}
+
+// PrincipalSettings say who gets a role.
+type PrincipalSettings struct {
+	Principal     value.Late[string] `json:"principal" jsonschema:"required" jsonschema_description:"The object ID of a user, group or service principal; not a client ID."`
+	PrincipalType string             `json:"principalType" jsonschema:"enum=User,enum=Group,enum=ServicePrincipal,enum=ForeignGroup,enum=Device" jsonschema_description:"It lets Azure accept a principal that was only just made."`
+}
+
+type input struct {
+	Settings
+	PrincipalSettings
+	// ManagementGroup is where to look for a custom role while the subscription is still to be vended.
+	ManagementGroup string `json:"managementGroup"`
+}
+
+func (in input) Check() problem.List {
+	var problems problem.List
+	if principal, known := in.Principal.Get(); known && !azure.IsGUID(strings.TrimSpace(principal)) {
+		problems.Add(problem.Errorf(problem.Manifest, "the principal %q is not an object ID", principal).In("principal").
+			WithFix(`use the GUID that "az ad group show" or "az ad sp show" gives as id`))
+	}
+	if scope, known := in.Scope.Get(); known {
+		if _, err := azure.ParseID(scope); err != nil {
+			problems.Add(problem.Errorf(problem.Manifest, "scope: %v", err).In("scope").
+				WithFix("give a whole ID, use resourceGroup, or leave it out for the subscription"))
+		}
+	}
+	return problems
+}
+
+// Assignment makes the step that gives a principal a role. Its input comes from Grant.Input.
+func Assignment(env *step.Env) engine.Step {
+	return assignmentStep{step.New(env, planner{env}.plan), env}
+}
+
+type assignmentStep struct {
+	step.CheckedStep
+	env *step.Env
+}
+
+// Plan tells a new principal or scope, which can have no assignment yet, from an output that may turn out unchanged.
+func (s assignmentStep) Plan(ctx context.Context, input *value.Value) engine.Change {
+	change := s.CheckedStep.Plan(ctx, input)
+	if pending := input.Awaits(); pending != nil && change.Action == engine.Create {
+		awaiting := step.Awaiting(pending)
+		change.Action, change.Reason = awaiting.Action, cmp.Or(awaiting.Reason, change.Reason)
+	}
+	for _, field := range []string{"principal", "scope"} {
+		// So the plan already shows that the step's earlier assignment is an orphan.
+		if pending := input.Get(field).Awaits(); pending != nil && pending.Parent {
+			s.env.Claims.Add(ctx, "")
+		}
+	}
+	return change
+}
+
+func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
+	if engine.Held(ctx) {
+		return engine.Change{}, nil
+	}
+	scope, scopeKnown := in.Scope.Get()
+	if id, err := azure.ParseID(scope); err == nil {
+		scope = id.String()
+	}
+	role, err := p.findRole(ctx, in, scope)
+	principal, principalKnown := in.Principal.Get()
+	change := engine.Change{Action: engine.Create, Reason: role.Name}
+	if err != nil || role.GUID == "" || !scopeKnown || !principalKnown {
+		p.env.Require(ctx, &change, need("write", scope))
+		return change, p.env.Explain(ctx, err, "role")
+	}
+	wanted := azure.RoleAssignment{
+		Scope: scope, RoleDefinitionID: role.IDAt(scope),
+		PrincipalID: strings.ToLower(strings.TrimSpace(principal)), PrincipalType: in.PrincipalType,
+		Condition:   strings.TrimSpace(in.Condition),
+		Description: strings.TrimSpace(in.Description + " " + p.env.Stamp(engine.StepID(ctx))),
+	}
+	// The principal is part of the name, since Azure refuses to point an assignment at a recreated identity.
+	wanted.ID = azure.RoleAssignmentID(scope, uuid.NewSHA1(uuid.NameSpaceURL, []byte(tripleOf(wanted))).String())
+	p.env.Claims.Add(ctx, tripleOf(wanted))
+
+	listed, err := around(ctx, p.env, scope)
+	if err != nil && !azure.IsForbidden(err) && !azure.IsNotFound(err) {
+		return change, p.env.Explain(ctx, err, "scope")
+	}
+	if existing, found := listed.byTriple[tripleOf(wanted)]; found {
+		change = p.reviseAssignment(ctx, existing, &wanted)
+	}
+	change.ResourceID = wanted.ID
+	if change.Action.Writes() {
+		p.env.Require(ctx, &change, need("write", scope))
+		p.env.Promise(ctx, wanted)
+		change.Apply = func(ctx context.Context) (engine.Outcome, error) { return p.putAssignment(ctx, wanted) }
+	}
+	return change, nil
+}
+
+func need(verb, scope string) diagnose.Need {
+	why := map[string]string{"write": "assign a role", "delete": "remove a role assignment"}[verb]
+	return diagnose.Need{Action: "Microsoft.Authorization/roleAssignments/" + verb, Scope: scope, Field: "role", Why: why}
+}
+
+// reviseAssignment compares an assignment of the same role, principal and scope. Somebody else's serves as well as ours.
+func (p planner) reviseAssignment(ctx context.Context, existing azure.RoleAssignment, wanted *azure.RoleAssignment) engine.Change {
+	wanted.ID, wanted.PrincipalType = existing.ID, existing.PrincipalType
+	marks := step.Stamped(existing.Description)
+	key := marks.Get(step.KeyTag)
+	renamed, takenOver := p.env.Owns(marks) && !p.env.HasStep(key), !p.env.Owns(marks) && key != "" && p.env.TakeOver
+	if !renamed && !takenOver && !p.env.IsMarkedFor(ctx, marks) {
+		return engine.Change{Reason: "already assigned", Problems: otherCondition(existing, *wanted)}
+	}
+	var change engine.Change
+	if !sameCondition(existing.Condition, wanted.Condition) {
+		change.Differences = append(change.Differences, engine.Difference{Field: "condition", Before: existing.Condition, After: wanted.Condition})
+	}
+	if existing.Description != wanted.Description {
+		change.Differences = append(change.Differences, engine.Difference{Field: "description", Before: existing.Description, After: wanted.Description})
+	}
+	if change.Differences != nil {
+		change.Action = engine.Update
+	}
+	return change
+}
+
+func sameCondition(a, b string) bool { return slices.Equal(strings.Fields(a), strings.Fields(b)) }
+
+func otherCondition(existing, wanted azure.RoleAssignment) problem.List {
+	if sameCondition(existing.Condition, wanted.Condition) {
+		return nil
+	}
+	return problem.List{problem.Errorf(problem.Conflict, "the principal %s already has this role here, with another condition", wanted.PrincipalID).
+		In("condition").WithDetails(existing.ID, "its condition: "+cmp.Or(existing.Condition, "none")).
+		WithFix("give the same condition, or remove that assignment: Azure allows one for each role, principal and scope")}
+}
+
+func (p planner) putAssignment(ctx context.Context, wanted azure.RoleAssignment) (engine.Outcome, error) {
+	// A principal that never appears is more likely a slip than slow, so it is given less time than a new scope.
+	const principalLimit = 3 * time.Minute
+	start := time.Now()
+	wait := azure.Wait{For: "the principal and the role to be known at the scope", Limit: azure.SpreadLimit}
+	err := azure.RetryIf(ctx, wait, func(ctx context.Context) error { return p.env.Azure.PutRoleAssignment(ctx, wanted) }, func(err error) bool {
+		return azure.HasCode(err, "PrincipalNotFound") && time.Since(start) < principalLimit ||
+			azure.HasCode(err, "RoleAssignmentScopeNotAssignableToRoleDefinition", "RoleDefinitionDoesNotExist") && p.env.Azure.Spreading(wanted.Scope)
+	})
+	switch {
+	case azure.HasCode(err, "RoleAssignmentExists"):
+		others, _ := p.env.Azure.RoleAssignments(ctx, wanted.Scope, wanted.PrincipalID) // Azure has said that it exists.
+		outcome := engine.Outcome{Reason: "already assigned"}
+		if i := slices.IndexFunc(others, func(other azure.RoleAssignment) bool { return tripleOf(other) == tripleOf(wanted) }); i >= 0 {
+			outcome.ResourceID = others[i].ID
+			return outcome, otherCondition(others[i], wanted).Err()
+		}
+		return outcome, nil
+	case azure.HasCode(err, "PrincipalNotFound", "UnmatchedPrincipalType"):
+		return engine.Outcome{}, p.env.Explain(ctx, err, "principal")
+	default:
+		return engine.Outcome{}, p.env.Explain(ctx, err, "role")
+	}
+}

@@ -1,0 +1,107 @@
+package step
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/azvend/azvend/internal/diagnose"
+	"github.com/azvend/azvend/internal/engine"
+	"github.com/azvend/azvend/internal/problem"
+)
+
+// Tags are a resource's tags. Azure ignores the case of their names.
+type Tags map[string]string
+
+// Get gives a tag's value, whatever the case of its name.
+func (t Tags) Get(name string) string {
+	text, _ := t.find(name)
+	return text
+}
+
+func (t Tags) find(name string) (string, bool) {
+	if text, exact := t[name]; exact {
+		return text, true
+	}
+	for other, text := range t {
+		if strings.EqualFold(other, name) {
+			return text, true
+		}
+	}
+	return "", false
+}
+
+// With gives these tags with others over them.
+func (t Tags) With(over Tags) Tags {
+	merged := make(Tags, len(t)+len(over))
+	for name, text := range t {
+		if _, replaced := over.find(name); !replaced {
+			merged[name] = text
+		}
+	}
+	maps.Copy(merged, over)
+	return merged
+}
+
+// Lacking lists the wanted tags that are absent or different. Other people's tags are no difference.
+func (t Tags) Lacking(wanted Tags) []engine.Difference {
+	var differences []engine.Difference
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if text, present := t.find(name); !present || text != wanted[name] {
+			differences = append(differences, engine.Difference{Field: "tags." + name, Before: text, After: wanted[name]})
+		}
+	}
+	return differences
+}
+
+const (
+	// ReservedPrefix starts the name of every tag of azvend's own.
+	ReservedPrefix = "azvend-"
+	// Azure allows 50 tags, and a subscription carries up to four of ours.
+	mostTags        = 46
+	longestTagValue = 256
+)
+
+var tagName = regexp.MustCompile(`^[^<>%&\\?/\pC]{1,512}$`)
+
+// CheckTags holds the manifest's tags to Azure's rules.
+func CheckTags(tags Tags) problem.List {
+	var problems problem.List
+	if len(tags) > mostTags {
+		problems.Add(problem.Invalid("tags", "remove some: Azure allows 50, with azvend's own", "there are %d tags here, with the inherited ones, and the limit is %d", len(tags), mostTags))
+	}
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(tags)) {
+		field, folded := "tags."+name, strings.ToLower(name)
+		switch {
+		case strings.HasPrefix(strings.TrimSpace(folded), ReservedPrefix):
+			problems.Add(problem.Invalid(field, "use another name", "the tag %q cannot be set: names that start with %s say who owns a resource", name, ReservedPrefix))
+		case !tagName.MatchString(name):
+			problems.Add(problem.Invalid(field, `use up to 512 characters, and none of < > % & \ ? /`, "%q cannot be a tag's name", name))
+		case utf8.RuneCountInString(tags[name]) > longestTagValue:
+			problems.Add(problem.Invalid(field, "shorten it", "the tag %s is longer than %d characters", name, longestTagValue))
+		case seen[folded]:
+			problems.Add(problem.Invalid(field, "keep one: Azure ignores the case of a tag's name", "the tag %s is given twice", name))
+		}
+		seen[folded] = true
+	}
+	return problems
+}
+
+// ChangedTags gives just the tags that differences set.
+func ChangedTags(differences []engine.Difference) Tags {
+	tags := Tags{}
+	for _, difference := range differences {
+		if name, isTag := strings.CutPrefix(difference.Field, "tags."); isTag {
+			tags[name] = difference.After
+		}
+	}
+	return tags
+}
+
+// TagsNeed is the right to tag a scope.
+func TagsNeed(scope, what string) diagnose.Need {
+	return diagnose.Need{Action: "Microsoft.Resources/tags/write", Scope: scope, Field: "tags", Why: "tag " + what}
+}
