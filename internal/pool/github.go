@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 
 	"github.com/azvend/azvend/internal/problem"
 )
