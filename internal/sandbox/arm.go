@@ -15,7 +15,7 @@ var apiVersionPattern = regexp.MustCompile(`^\d{4}-\d{2}-\d{2}(-[A-Za-z]+)?$`)
 
 func (s *Sandbox) installARM() {
 	for _, c := range clouds {
-		s.steadyHost(c.arm, func(r *request) *reply {
+		s.hostWithoutFaults(c.arm, func(r *request) *reply {
 			if keyOf(r.path) == "/metadata/endpoints" {
 				return c.metadata()
 			}
@@ -32,7 +32,7 @@ func (s *Sandbox) serveARM(r *request, c *cloud) *reply {
 	if f := s.authenticate(r, c.armAudiences()...); f != nil {
 		return f.reply().with("WWW-Authenticate", `Bearer authorization_uri="https://`+c.logins[0]+"/"+TenantID+`", error="invalid_token"`)
 	}
-	return s.weathered(r, func(r *request) *reply { return s.rateLimited(r, s.dispatch) })
+	return s.serveWithFaults(r, func(r *request) *reply { return s.rateLimited(r, s.dispatch) })
 }
 
 // call sends an ARM request from inside the sandbox. The target is a path and query, and the body

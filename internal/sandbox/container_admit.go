@@ -145,7 +145,7 @@ func (s *Sandbox) admitToRegion(w *write, g groupRules) *fault {
 	case len(staged) > 0:
 		s.containers.refusals = staged[1:]
 		return g.staged(staged[0])
-	case !w.internal && s.unlucky(noCapacityOdds):
+	case !w.internal && s.shouldInjectFault(noCapacityOdds):
 		return g.unavailable()
 	}
 	return nil

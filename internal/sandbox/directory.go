@@ -63,7 +63,7 @@ func (s *Sandbox) installDirectory() {
 	s.admin = &caller{principal: s.client(ClientID)}
 	s.installEntra()
 	s.installJobs()
-	s.steadyHost(metadataHost, s.issueIdentityToken)
+	s.hostWithoutFaults(metadataHost, s.issueIdentityToken)
 }
 
 // ObjectID returns the object ID that a client's tokens carry, to which its roles are assigned.

@@ -36,7 +36,7 @@ func (s *Sandbox) installEntra() {
 		routes.handle("GET /{tenant}/{version...}/.well-known/openid-configuration", openIDConfiguration)
 		routes.handle("POST /{tenant}/oauth2/{version...}/token", func(r *request) *reply { return s.issueToken(r, c) })
 		for _, login := range c.logins {
-			s.steadyHost(login, routes.serve)
+			s.hostWithoutFaults(login, routes.serve)
 		}
 	}
 }

@@ -165,7 +165,7 @@ func (s *Sandbox) runnerRoute(pattern string, serve func(*request, *runnerScope)
 		} else if !s.isGitHubPAT(presentedToken(r)) {
 			return gitHubError(http.StatusUnauthorized, "Bad credentials")
 		}
-		if wait := s.draw(s.bucket("github "+holder, gitHubLimit)); wait > 0 {
+		if wait := s.takeTokens(s.bucket("github "+holder, gitHubLimit)); wait > 0 {
 			return gitHubError(http.StatusTooManyRequests, "API rate limit exceeded.").with("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 		}
 		switch scope := s.runnerScopeOf(r); {

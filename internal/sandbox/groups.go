@@ -11,7 +11,7 @@ import (
 var groupNamePattern = regexp.MustCompile(`^[\pL\pN_().-]{0,89}[\pL\pN_()-]$`)
 
 func (s *Sandbox) installGroups() {
-	s.model(model{typ: groupType, tracked: true, lagging: true, validate: validateGroup, put: putGroup, remove: s.removeGroup})
+	s.model(model{typ: groupType, tracked: true, staleReads: true, validate: validateGroup, put: putGroup, remove: s.removeGroup})
 	s.armRoutes.handle("GET /subscriptions/{id}/resourceGroups", s.listGroups)
 	s.armRoutes.handle("GET /subscriptions/{id}/resources", s.listTracked)
 	s.armRoutes.handle("GET /subscriptions/{id}/resourceGroups/{group}/resources", s.listTracked)

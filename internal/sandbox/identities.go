@@ -46,7 +46,7 @@ type storedFederation struct {
 }
 
 func (s *Sandbox) installIdentities() {
-	s.model(model{typ: identityType, tracked: true, lagging: true, validate: validateIdentity, put: s.putIdentity, buckets: s.identityBuckets})
+	s.model(model{typ: identityType, tracked: true, staleReads: true, validate: validateIdentity, put: s.putIdentity, buckets: s.identityBuckets})
 	s.model(model{typ: federationType, validate: s.validateFederation, put: s.putFederation, remove: s.removeFederation, buckets: s.identityBuckets})
 }
 

@@ -45,7 +45,7 @@ func PipelinesJobEnv() []string {
 func (s *Sandbox) installJobs() {
 	var github router
 	github.handle("GET /idtoken", s.issueGitHubToken)
-	s.steadyHost(githubTokenHost, github.serve)
+	s.hostWithoutFaults(githubTokenHost, github.serve)
 	s.admin.federations = []Federation{
 		{Issuer: GitHubIssuer, Subject: GitHubSubject},
 		{Issuer: PipelinesIssuer, Subject: PipelinesSubject, Audience: clouds[0].exchange},

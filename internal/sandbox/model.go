@@ -13,8 +13,8 @@ type model struct {
 	typ string
 	// tracked types live in a resource group and need a location.
 	tracked bool
-	// lagging types can give a stale read in the hostile profile.
-	lagging bool
+	// staleReads types can give a stale read in the hostile profile.
+	staleReads bool
 
 	// validate refuses a PUT. It may edit w.body, and changes nothing else.
 	validate func(w *write) *fault

@@ -61,8 +61,8 @@ func (s *Sandbox) hostile() bool {
 	return s.options.Profile == Hostile && !s.planting
 }
 
-// unlucky is true one time in n in the hostile profile, and never in the others.
-func (s *Sandbox) unlucky(n int) bool {
+// shouldInjectFault is true one time in n in the hostile profile, and never in the others.
+func (s *Sandbox) shouldInjectFault(n int) bool {
 	return s.hostile() && s.random.IntN(n) == 0
 }
 

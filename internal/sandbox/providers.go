@@ -174,7 +174,7 @@ func (s *Sandbox) postRegister(r *request, namespace string) *fault {
 	busy := slices.ContainsFunc(slices.Collect(maps.Values(s.subscription(id).providers)), func(other registration) bool {
 		return other.name != namespace && s.now.Before(other.ready)
 	})
-	if busy && s.unlucky(3) {
+	if busy && s.shouldInjectFault(3) {
 		return fail(http.StatusConflict, "ConflictingConcurrentWriteNotAllowed", "The operation was interrupted by a conflicting concurrent write on the same entity. Please retry later.")
 	}
 	s.registerProvider(id, namespace)

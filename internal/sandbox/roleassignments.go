@@ -26,7 +26,7 @@ type assignmentProperties struct {
 
 func (s *Sandbox) installRoleAssignments() {
 	s.model(model{
-		typ: roleAssignmentType, lagging: true,
+		typ: roleAssignmentType, staleReads: true,
 		validate: s.validateAssignment, put: s.putAssignment, inUse: s.checkNotLastOwner, removed: s.forgetAssignment,
 		remove: func(r *request, res *resource) *reply {
 			s.drop(res)

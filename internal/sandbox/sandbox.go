@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/time/rate"
 )
 
 // The built-in tenant, its default client and its one subscription.
@@ -49,7 +50,8 @@ type Sandbox struct {
 	store           store
 	operations      map[string]*operation
 	laterPages      map[string][]object
-	weather         weather
+	faultInjection  faultInjection
+	buckets         map[string]*rate.Limiter
 	requests        []Request
 	assumed         map[string]string
 	assumedLocation string
@@ -70,7 +72,8 @@ func New(options Options) *Sandbox {
 		store:           newStore(),
 		operations:      map[string]*operation{},
 		laterPages:      map[string][]object{},
-		weather:         newWeather(),
+		faultInjection:  newFaultInjection(),
+		buckets:         map[string]*rate.Limiter{},
 		assumed:         map[string]string{},
 		assumedLocation: defaultLocation,
 	}

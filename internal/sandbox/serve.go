@@ -25,11 +25,11 @@ type virtualHost struct {
 
 // host adds a service that shares the hostile profile's outages.
 func (s *Sandbox) host(pattern string, serve handler) {
-	s.steadyHost(pattern, func(r *request) *reply { return s.weathered(r, serve) })
+	s.hostWithoutFaults(pattern, func(r *request) *reply { return s.serveWithFaults(r, serve) })
 }
 
-// steadyHost adds a service that never has an outage.
-func (s *Sandbox) steadyHost(pattern string, serve handler) {
+// hostWithoutFaults adds a service that never has an outage.
+func (s *Sandbox) hostWithoutFaults(pattern string, serve handler) {
 	s.hosts = append(s.hosts, virtualHost{pattern, serve})
 }
 

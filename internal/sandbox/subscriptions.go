@@ -24,7 +24,7 @@ type subscription struct {
 }
 
 func (s *Sandbox) installSubscriptions() {
-	s.model(model{typ: subscriptionType, outside: true, lagging: true, put: s.putSubscription, read: readSubscription,
+	s.model(model{typ: subscriptionType, outside: true, staleReads: true, put: s.putSubscription, read: readSubscription,
 		assume: func(id resourceID) object { return object{"displayName": "Assumed subscription"} }})
 	const actions = "POST /subscriptions/{id}/providers/Microsoft.Subscription/"
 	s.armRoutes.handle("GET /tenants", s.listTenants)
@@ -81,7 +81,7 @@ func (s *Sandbox) checkSubscription(r *request) *fault {
 	case state.tenant != "":
 		return fail(http.StatusUnauthorized, "InvalidAuthenticationTokenTenant",
 			"The access token is from the wrong issuer 'https://sts.windows.net/%s/'. It must match the tenant 'https://sts.windows.net/%s/' associated with this subscription.", TenantID, state.tenant)
-	case s.now.Before(state.visible) && s.unlucky(2):
+	case s.now.Before(state.visible) && s.shouldInjectFault(2):
 		return authorizationFailed(r.caller, "Microsoft.Resources/subscriptions/read", res.id.path)
 	case s.now.Before(state.visible):
 		return subscriptionNotFound(id)
@@ -156,8 +156,8 @@ func (s *Sandbox) amend(r *request, res *resource, key string, value any) {
 	previous := res.body
 	res.body = maps.Clone(previous)
 	res.body[key] = value
-	if s.modelOf(res.id).lagging {
-		s.lag(r, res, previous)
+	if s.modelOf(res.id).staleReads {
+		s.maybeInjectStaleRead(r, res, previous)
 	}
 }
 

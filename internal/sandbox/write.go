@@ -95,8 +95,8 @@ func (s *Sandbox) commit(w *write) *reply {
 	m := s.modelOf(w.id)
 	res := s.save(w.id, w.body)
 	s.assignSystemIdentity(res)
-	if m.lagging {
-		s.lag(w.request, res, w.previous)
+	if m.staleReads {
+		s.maybeInjectStaleRead(w.request, res, w.previous)
 	}
 	if m == noModel {
 		res.properties()["provisioningState"] = "Succeeded"
@@ -165,9 +165,9 @@ type staleRead struct {
 	until time.Time
 }
 
-func (s *Sandbox) lag(r *request, res *resource, previous object) {
+func (s *Sandbox) maybeInjectStaleRead(r *request, res *resource, previous object) {
 	res.stale = nil
-	if !r.internal && s.unlucky(staleReadOdds) {
+	if !r.internal && s.shouldInjectFault(staleReadOdds) {
 		res.stale = &staleRead{previous, r.caller, s.now.Add(s.delay(hostileDelay))}
 	}
 }

@@ -10,58 +10,6 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// One request in so many meets each fault in the hostile profile.
-const (
-	refusalOdds   = 12
-	lostReplyOdds = 10
-	staleReadOdds = 3
-	// maxFaultsInARow keeps every run finite.
-	maxFaultsInARow = 2
-)
-
-// weather is what goes wrong through no fault of the caller: throttling and outages.
-type weather struct {
-	faultsInARow map[string]int
-	buckets      map[string]*rate.Limiter
-}
-
-func newWeather() weather {
-	return weather{faultsInARow: map[string]int{}, buckets: map[string]*rate.Limiter{}}
-}
-
-// weathered serves r, unless the hostile profile refuses it. It may also lose the reply to a write.
-func (s *Sandbox) weathered(r *request, serve handler) *reply {
-	if !s.hostile() {
-		return serve(r)
-	}
-	key := r.method + " " + r.host + r.path
-	faults := s.weather.faultsInARow[key]
-	delete(s.weather.faultsInARow, key)
-	switch {
-	case faults == maxFaultsInARow:
-		return serve(r)
-	case s.unlucky(refusalOdds):
-		s.weather.faultsInARow[key] = faults + 1
-		return s.refusal(r)
-	case r.method != http.MethodGet && r.method != http.MethodHead && s.unlucky(lostReplyOdds):
-		s.weather.faultsInARow[key] = faults + 1
-		lost := serve(r)
-		lost.lost = true
-		return lost
-	default:
-		return serve(r)
-	}
-}
-
-func (s *Sandbox) refusal(r *request) *reply {
-	outages := []int{http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
-	if s.random.IntN(2) == 0 {
-		return throttled(r, s.delay(hostileDelay)).reply()
-	}
-	status := outages[s.random.IntN(len(outages))]
-	return fail(status, strings.ReplaceAll(http.StatusText(status), " ", ""), "The service is not available. Please retry the request.").reply()
-}
-
 func throttled(r *request, wait time.Duration) *fault {
 	code := "TooManyRequests"
 	if cloudOfARM(r.host) != nil {
@@ -104,17 +52,17 @@ func operationKind(method string) string {
 
 // bucket returns the named token bucket, which starts full.
 func (s *Sandbox) bucket(name string, l limit) *rate.Limiter {
-	b := s.weather.buckets[name]
+	b := s.buckets[name]
 	if b == nil {
 		b = rate.NewLimiter(rate.Limit(l.perSecond), l.size)
-		s.weather.buckets[name] = b
+		s.buckets[name] = b
 	}
 	return b
 }
 
-// draw takes a token from every bucket, or takes none and says how long to wait.
+// takeTokens takes a token from every bucket, or takes none and says how long to wait.
 // Only the realistic profile has rate limits.
-func (s *Sandbox) draw(buckets ...*rate.Limiter) (wait time.Duration) {
+func (s *Sandbox) takeTokens(buckets ...*rate.Limiter) (wait time.Duration) {
 	if s.options.Profile != Realistic {
 		return 0
 	}
@@ -141,7 +89,7 @@ func (s *Sandbox) rateLimited(r *request, serve handler) *reply {
 		buckets = append(buckets, s.providerBuckets(r)...)
 	}
 	var answer *reply
-	if wait := s.draw(buckets...); wait > 0 {
+	if wait := s.takeTokens(buckets...); wait > 0 {
 		answer = throttled(r, wait).reply()
 	} else {
 		answer = serve(r)

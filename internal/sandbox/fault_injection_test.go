@@ -50,8 +50,8 @@ func persist(seen *[]int, send func() probed) probed {
 	}
 }
 
-// buildEstate makes the same things under any profile, in an order that depends on the seed.
-func buildEstate(t *testing.T, options Options) (end Snapshot, seen []int) {
+// buildTenant makes the same things under any profile, in an order that depends on the seed.
+func buildTenant(t *testing.T, options Options) (end Snapshot, seen []int) {
 	probing(t, options, func(p probe) {
 		for i := range 8 {
 			name := "team" + strconv.Itoa((i+int(options.Seed))%8)
@@ -69,10 +69,10 @@ func buildEstate(t *testing.T, options Options) (end Snapshot, seen []int) {
 	return end, seen
 }
 
-func TestHostileRunIsRepeatableAndEndsLikeACalmOne(t *testing.T) {
-	calm, _ := buildEstate(t, Options{})
-	hostile, seen := buildEstate(t, Options{Profile: Hostile, Seed: 3})
-	if diff := cmp.Diff(calm, hostile); diff != "" {
+func TestHostileRunIsRepeatableAndEndsLikeAnInstantOne(t *testing.T) {
+	instant, _ := buildTenant(t, Options{})
+	hostile, seen := buildTenant(t, Options{Profile: Hostile, Seed: 3})
+	if diff := cmp.Diff(instant, hostile); diff != "" {
 		t.Error(diff)
 	}
 	const lost = 0
@@ -81,7 +81,7 @@ func TestHostileRunIsRepeatableAndEndsLikeACalmOne(t *testing.T) {
 			t.Errorf("the hostile run never met status %d", status)
 		}
 	}
-	if _, again := buildEstate(t, Options{Profile: Hostile, Seed: 3}); !slices.Equal(seen, again) {
+	if _, again := buildTenant(t, Options{Profile: Hostile, Seed: 3}); !slices.Equal(seen, again) {
 		t.Error("one seed gave two different runs")
 	}
 }
