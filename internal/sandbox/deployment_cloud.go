@@ -9,34 +9,34 @@ import (
 	"github.com/azvend/azvend/internal/template"
 )
 
-// jobCloud is the sandbox as the evaluator sees it during one deployment.
-type jobCloud struct{ job *deploymentJob }
+// deploymentCloud is the sandbox as the evaluator sees it during one deployment.
+type deploymentCloud struct{ run *deploymentRun }
 
-func (c jobCloud) Write(res *template.Resource) error {
-	j := c.job
+func (c deploymentCloud) Write(res *template.Resource) error {
+	d := c.run
 	id, _ := parseID(res.ID)
-	wait := j.sandbox.registerFor(j.caller, id)
+	wait := d.sandbox.registerFor(d.caller, id)
 	if wait == 0 {
-		return j.write(res)
+		return d.write(res)
 	}
-	j.sandbox.after(wait, func() {
-		if err := j.write(res); !errors.Is(err, template.ErrPending) {
-			j.run.Finish(res, err)
-			j.advance()
+	d.sandbox.after(wait, func() {
+		if err := d.write(res); !errors.Is(err, template.ErrPending) {
+			d.evaluation.Finish(res, err)
+			d.advance()
 		}
 	})
 	return template.ErrPending
 }
 
-func (c jobCloud) Nest(res *template.Resource, child template.Deployment) error {
-	j, s := c.job, c.job.sandbox
+func (c deploymentCloud) Nest(res *template.Resource, child template.Deployment) error {
+	d, s := c.run, c.run.sandbox
 	id, ok := parseID(res.ID)
 	if !ok {
 		return fail(http.StatusBadRequest, "InvalidScope", "The scope '%s' is not valid.", res.Scope).asError()
 	}
-	j.assumeScope(res)
-	r := internalRequest(j.caller, http.MethodPut, "?api-version="+cmp.Or(res.APIVersion, cleanupAPIVersion), nil)
-	r.path, r.correlationID = id.path, j.correlationID
+	d.assumeScope(res)
+	r := internalRequest(d.caller, http.MethodPut, "?api-version="+cmp.Or(res.APIVersion, cleanupAPIVersion), nil)
+	r.path, r.correlationID = id.path, d.correlationID
 	if child.Location = normalLocation(child.Location); id.group != "" {
 		child.Location = ""
 	}
@@ -50,18 +50,18 @@ func (c jobCloud) Nest(res *template.Resource, child template.Deployment) error 
 		return f.asError()
 	}
 	record := recordOf(stored)
-	return j.await(res, record.status, func() []string { return record.made })
+	return d.await(res, record.status, func() []string { return record.made })
 }
 
-func (c jobCloud) Scope(id string) *template.Node { return c.job.sandbox.scopeDocument(id) }
+func (c deploymentCloud) Scope(id string) *template.Node { return c.run.sandbox.scopeDocument(id) }
 
 // sketchedTypes have a model for only a few of the properties that Azure assigns.
 var sketchedTypes = []string{publicIPType, natGatewayType, registryType, vaultType, workspaceType}
 
-func (c jobCloud) Read(path, apiVersion string) (*template.Node, error) {
-	s := c.job.sandbox
+func (c deploymentCloud) Read(path, apiVersion string) (*template.Node, error) {
+	s := c.run.sandbox
 	stored := s.implied(path)
-	answer := c.job.send(http.MethodGet, path, apiVersion, nil)
+	answer := c.run.send(http.MethodGet, path, apiVersion, nil)
 	if answer.fault != nil {
 		return nil, answer.fault.asError()
 	}
@@ -72,9 +72,9 @@ func (c jobCloud) Read(path, apiVersion string) (*template.Node, error) {
 	return document, nil
 }
 
-func (c jobCloud) Call(path, action, apiVersion string, body *template.Node) (*template.Node, error) {
-	j := c.job
-	stored := j.sandbox.implied(path)
+func (c deploymentCloud) Call(path, action, apiVersion string, body *template.Node) (*template.Node, error) {
+	d := c.run
+	stored := d.sandbox.implied(path)
 	if stored != nil && stored.id.is(deploymentType) && strings.EqualFold(action, "listOutputsWithSecureValues") {
 		var values []template.Member
 		for _, m := range recordOf(stored).outputs.Members() {
@@ -82,21 +82,21 @@ func (c jobCloud) Call(path, action, apiVersion string, body *template.Node) (*t
 		}
 		return template.Object(values...), nil
 	}
-	answer := j.send(http.MethodPost, path+"/"+action, apiVersion, body)
+	answer := d.send(http.MethodPost, path+"/"+action, apiVersion, body)
 	id, ok := parseID(path)
 	if !ok || answer.status != http.StatusNotImplemented {
 		return nodeOf(answer.body), answer.fault.asError()
 	}
-	_, f := j.sandbox.reach(internalRequest(j.caller, http.MethodPost, path, nil), id, action+"/action")
+	_, f := d.sandbox.reach(internalRequest(d.caller, http.MethodPost, path, nil), id, action+"/action")
 	return template.WithPlaceholders(template.Object(), id.name+"."+action), f.asError()
 }
 
-func (c jobCloud) Secret(parameter string, reference *template.Node) (*template.Node, error) {
-	value, f := c.job.sandbox.referencedSecret(c.job.caller, parameter, reference)
+func (c deploymentCloud) Secret(parameter string, reference *template.Node) (*template.Node, error) {
+	value, f := c.run.sandbox.referencedSecret(c.run.caller, parameter, reference)
 	return template.String(value), f.asError()
 }
 
-func (c jobCloud) Spec(id string) (*template.Bundle, error) {
-	bundle, f := c.job.sandbox.specContent(c.job.request, c.job.id, id)
+func (c deploymentCloud) Spec(id string) (*template.Bundle, error) {
+	bundle, f := c.run.sandbox.specContent(c.run.request, c.run.id, id)
 	return bundle, f.asError()
 }

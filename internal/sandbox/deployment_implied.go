@@ -10,9 +10,9 @@ import (
 // A template may count on what Azure has by itself and the sandbox has no list of. This file supplies those things.
 
 // assumeScope takes for granted what a template writes under but does not make, where that can be done.
-func (j *deploymentJob) assumeScope(res *template.Resource) {
+func (d *deploymentRun) assumeScope(res *template.Resource) {
 	if id, ok := parseID(res.ID); ok && id.parent != "" {
-		j.sandbox.implied(id.parent)
+		d.sandbox.implied(id.parent)
 	}
 }
 

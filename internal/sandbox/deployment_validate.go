@@ -107,11 +107,11 @@ func (s *Sandbox) validateDeployment(r *request) *reply {
 	if f != nil {
 		return f.reply()
 	}
-	job := &deploymentJob{sandbox: s, submission: sub}
-	if f := job.prepare(); f != nil {
+	run := &deploymentRun{sandbox: s, submission: sub}
+	if f := run.prepare(); f != nil {
 		return f.reply()
 	}
-	body := job.describe("Succeeded")
+	body := run.describe("Succeeded")
 	body["id"], body["name"], body["type"] = s.canonical(sub.id).path, sub.Name, deploymentType
 	var validated []string
 	for _, res := range forecast.Resources {

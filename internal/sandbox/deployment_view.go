@@ -50,25 +50,25 @@ func describeResource(res *template.Resource) resourceReference {
 }
 
 // describe gives the body of a deployment that has not run yet.
-func (j *deploymentJob) describe(state string) object {
+func (d *deploymentRun) describe(state string) object {
 	hash := fnv.New64a()
-	hash.Write([]byte(j.Template().String()))
+	hash.Write([]byte(d.Template().String()))
 	properties := object{
-		"templateHash": strconv.FormatUint(hash.Sum64(), 10), "mode": cmp.Or(j.setting("mode"), "Incremental"),
-		"provisioningState": state, "timestamp": stamp(j.sandbox.now), "duration": isoDuration(0), "correlationId": j.correlationID,
-		"providers": declaredProviders(j.run.Resources), "dependencies": declaredDependencies(j.run.Resources),
+		"templateHash": strconv.FormatUint(hash.Sum64(), 10), "mode": cmp.Or(d.setting("mode"), "Incremental"),
+		"provisioningState": state, "timestamp": stamp(d.sandbox.now), "duration": isoDuration(0), "correlationId": d.correlationID,
+		"providers": declaredProviders(d.evaluation.Resources), "dependencies": declaredDependencies(d.evaluation.Resources),
 	}
-	if parameters := j.run.BoundParameters(); len(parameters.Members()) > 0 {
+	if parameters := d.evaluation.BoundParameters(); len(parameters.Members()) > 0 {
 		properties["parameters"] = camelCaseKeys(parameters)
 	}
-	if j.Link != nil {
-		properties["templateLink"] = j.Link
+	if d.Link != nil {
+		properties["templateLink"] = d.Link
 	}
 	body := object{"properties": properties}
-	if j.Location != "" {
-		body["location"] = j.Location
+	if d.Location != "" {
+		body["location"] = d.Location
 	}
-	if tags := j.tags(); tags != nil {
+	if tags := d.tags(); tags != nil {
 		body["tags"] = tags
 	}
 	return body

@@ -193,17 +193,17 @@ func (s *Sandbox) trimHistory(sub *submission) {
 
 // launch stores a deployment, and runs it after the wait.
 func (s *Sandbox) launch(sub *submission, wait time.Duration) (*resource, *fault) {
-	job := &deploymentJob{sandbox: s, submission: sub}
-	if f := job.prepare(); f != nil {
+	run := &deploymentRun{sandbox: s, submission: sub}
+	if f := run.prepare(); f != nil {
 		return nil, f
 	}
-	job.stored = s.save(sub.id, job.describe("Accepted"))
-	job.record.status = s.begin(sub.request, fmt.Sprintf("%s/operationStatuses/%020d", job.stored.id.path, job.record.order))
-	job.stored.state = job.record
+	run.stored = s.save(sub.id, run.describe("Accepted"))
+	run.record.status = s.begin(sub.request, fmt.Sprintf("%s/operationStatuses/%020d", run.stored.id.path, run.record.order))
+	run.stored.state = run.record
 	s.trimHistory(sub)
-	s.after(0, func() { job.stored.properties()["provisioningState"] = "Running" })
-	s.after(wait, job.advance)
-	return job.stored, nil
+	s.after(0, func() { run.stored.properties()["provisioningState"] = "Running" })
+	s.after(wait, run.advance)
+	return run.stored, nil
 }
 
 // listInSubscription leaves out what is in the subscription's groups, which a list of other types includes.

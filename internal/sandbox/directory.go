@@ -62,7 +62,7 @@ func (s *Sandbox) installDirectory() {
 	}
 	s.admin = &caller{principal: s.client(ClientID)}
 	s.installEntra()
-	s.installJobs()
+	s.installJobOIDC()
 	s.hostWithoutFaults(metadataHost, s.issueIdentityToken)
 }
 

@@ -42,7 +42,7 @@ func PipelinesJobEnv() []string {
 	}
 }
 
-func (s *Sandbox) installJobs() {
+func (s *Sandbox) installJobOIDC() {
 	var github router
 	github.handle("GET /idtoken", s.issueGitHubToken)
 	s.hostWithoutFaults(githubTokenHost, github.serve)
