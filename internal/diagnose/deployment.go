@@ -9,35 +9,35 @@ import (
 	"github.com/azvend/azvend/internal/azure"
 )
 
-// Split gives a deployment's failure as one error for each of its real faults, however deeply they were nested.
+// Split gives a deployment's failure as one error for each of its root causes, however deeply they were nested.
 func (d *Doctor) Split(ctx context.Context, failure *azure.Error) []*azure.Error {
-	var faults []*azure.Error
+	var causes []*azure.Error
 	for _, detail := range d.leaves(ctx, failure) {
-		fault := *failure
-		if fault.Detail = detail; failure.Status < http.StatusBadRequest {
-			fault.Target = d.culprit(ctx, detail, failure.Resource)
+		cause := *failure
+		if cause.Detail = detail; failure.Status < http.StatusBadRequest {
+			cause.Target = d.culprit(ctx, detail, failure.Resource)
 		}
-		faults = append(faults, &fault)
+		causes = append(causes, &cause)
 	}
-	return faults
+	return causes
 }
 
-// culprit gives the resource that a fault came from. The error of a deployment that ran names at most the nested
+// culprit gives the resource that an error came from. The error of a deployment that ran names at most the nested
 // deployment that held it, and only the operations say more.
-func (d *Doctor) culprit(ctx context.Context, fault azure.Detail, deployment string) string {
+func (d *Doctor) culprit(ctx context.Context, cause azure.Detail, deployment string) string {
 	for range mostDeploymentsRead {
-		source := deploymentOf(cmp.Or(fault.Target, deployment))
+		source := deploymentOf(cmp.Or(cause.Target, deployment))
 		if source == "" {
 			break
 		}
 		operations := d.failedOperations(ctx, source)
 		i := slices.IndexFunc(operations, func(operation azure.Detail) bool {
-			return slices.ContainsFunc(operation.Leaves(), func(leaf azure.Detail) bool { return leaf.Code == fault.Code && leaf.Message == fault.Message })
+			return slices.ContainsFunc(operation.Leaves(), func(leaf azure.Detail) bool { return leaf.Code == cause.Code && leaf.Message == cause.Message })
 		})
 		if i < 0 || operations[i].Target == "" {
 			break
 		}
-		fault.Target = operations[i].Target
+		cause.Target = operations[i].Target
 	}
-	return fault.Target
+	return cause.Target
 }

@@ -129,7 +129,7 @@ func TestHollowErrorIsFollowedIntoNestedDeployments(t *testing.T) {
 	}
 }
 
-func TestOneFaultInManyStepsMerges(t *testing.T) {
+func TestOneErrorInManyStepsMerges(t *testing.T) {
 	var all problem.List
 	for i := range 50 {
 		message := fmt.Sprintf("The image 'ci:%d' in container group 'agent-%d' is not accessible.", i/49, i)

@@ -50,26 +50,26 @@ func (d *Doctor) explainLeaf(ctx context.Context, l leaf) problem.List {
 	}
 	known := classify(l)
 	p := problem.Errorf(known.cause, "%s", l.text()).WithFix("%s", known.fix)
-	p.Fault = faultOf(l)
+	p.Fault = mergeKeyOf(l)
 	if len(l.needs) == 1 {
 		p.Field = l.needs[0].Field
 	}
 	return problem.List{p}
 }
 
-// varying matches what differs between steps that meet one fault.
+// varying matches the parts of a message that differ when several steps hit the same error.
 var varying = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-?\d\d-?\d\dT[\d:.]+Z?|(usage|container group):? '[^']*'`)
 
-func faultOf(l leaf) string {
+func mergeKeyOf(l leaf) string {
 	text := l.text()
-	// The name of something absent is the fault itself.
+	// A NotFound error keeps the name, so that two different missing resources are not merged.
 	if !strings.HasSuffix(l.Code, "NotFound") {
 		text = strings.ReplaceAll(text, "'"+path.Base(l.resource())+"'", "")
 	}
 	return varying.ReplaceAllString(text, "")
 }
 
-// annotate says where the fault is: the resource, the place in the template, the policy.
+// annotate says where the error is: the resource, the place in the template, the policy.
 func (d *Doctor) annotate(p *problem.Problem, l leaf, locate func(string) problem.Position) {
 	p.CorrelationID = l.failure.CorrelationID
 	if p.Grant == nil && l.resource() != "" {

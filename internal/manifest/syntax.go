@@ -34,7 +34,7 @@ var slips = []struct {
 	{regexp.MustCompile(`^(<{7}|>{7}) `), "this is a merge conflict marker", "finish the merge"},
 }
 
-// The fault can be this far either side of the line that yaml.v3 names.
+// The mistake can be this far either side of the line that yaml.v3 names.
 const linesBefore, linesAfter = 3, 4
 
 // syntaxProblem rewords an error of yaml.v3.
@@ -73,7 +73,7 @@ func syntaxProblem(file string, content []byte, err error) *problem.Problem {
 	return near
 }
 
-// withoutValue keeps a line's indent and key, which show most faults. Its value may be a password.
+// withoutValue keeps a line's indent and key, which show most mistakes. Its value may be a password.
 func withoutValue(line string) string {
 	prefix := keyPrefix.FindString(line)
 	if prefix == line {

@@ -161,7 +161,7 @@ func (s *Sandbox) canData(c *caller, action, scope string) bool {
 }
 
 // authorize returns ARM's 403 unless the caller may perform the action.
-func (s *Sandbox) authorize(c *caller, action, scope string) *fault {
+func (s *Sandbox) authorize(c *caller, action, scope string) *armError {
 	if !s.granted(c, right{action: action}, scope) {
 		s.cacheRefusal(c, action, scope)
 		return authorizationFailed(c, action, scope)
@@ -174,14 +174,14 @@ func (s *Sandbox) authorize(c *caller, action, scope string) *fault {
 	return nil
 }
 
-func authorizationFailed(c *caller, action, scope string) *fault {
+func authorizationFailed(c *caller, action, scope string) *armError {
 	return fail(http.StatusForbidden, "AuthorizationFailed",
 		"The client '%s' with object id '%s' does not have authorization to perform action '%s' over scope '%s' or the scope is invalid. If access was recently granted, please refresh your credentials.",
 		c.clientID, c.objectID, action, scopeName(scope))
 }
 
 // authorizeLinked checks a right on something that a write refers to, such as joining a subnet.
-func (s *Sandbox) authorizeLinked(w *write, action, linked string) *fault {
+func (s *Sandbox) authorizeLinked(w *write, action, linked string) *armError {
 	if s.authorize(w.caller, action, linked) == nil {
 		return nil
 	}

@@ -142,7 +142,7 @@ func (s *Sandbox) adopt(r *request, id string) *reply {
 	return respond(http.StatusOK, s.view(r, s.saveAlias(r, &alias{subscription: target}, "Succeeded")))
 }
 
-func (s *Sandbox) checkVend(r *request, sent aliasRequest) *fault {
+func (s *Sandbox) checkVend(r *request, sent aliasRequest) *armError {
 	more := sent.AdditionalProperties
 	if !slices.Contains([]string{"Production", "DevTest"}, sent.Workload) {
 		return fail(http.StatusBadRequest, "BadRequest", "The workload must be Production or DevTest.")

@@ -76,7 +76,7 @@ func (s *Sandbox) dispatch(r *request) *reply {
 	return s.serveResource(r, id)
 }
 
-func checkAPIVersion(version string) *fault {
+func checkAPIVersion(version string) *armError {
 	switch {
 	case version == "":
 		return fail(http.StatusBadRequest, "MissingApiVersionParameter", "The api-version query parameter (?api-version=) is required for all requests.")
@@ -100,7 +100,7 @@ func (s *Sandbox) serveResource(r *request, id resourceID) *reply {
 	case http.MethodGet:
 		return s.getResource(r, id)
 	case http.MethodHead:
-		if got := s.getResource(r, id); got.fault != nil {
+		if got := s.getResource(r, id); got.failure != nil {
 			return respond(got.status, nil)
 		}
 		return respond(http.StatusNoContent, nil)

@@ -64,11 +64,11 @@ func (s *Sandbox) seesBilling(c *caller, scope string) bool {
 	return s.mayVend(c, scope) || slices.ContainsFunc(s.governance.billingRoles[c.objectID], func(held string) bool { return within(held, scope) })
 }
 
-func billingForbidden(scope string) *fault {
+func billingForbidden(scope string) *armError {
 	return fail(http.StatusForbidden, "Forbidden", "The caller does not have permission on billing scope '%s'.", scope)
 }
 
-func (s *Sandbox) checkBillingScope(c *caller, scope string) *fault {
+func (s *Sandbox) checkBillingScope(c *caller, scope string) *armError {
 	id, ok := parseID(scope)
 	switch {
 	case scope == "":
@@ -86,14 +86,14 @@ func (s *Sandbox) checkBillingScope(c *caller, scope string) *fault {
 	}
 }
 
-func (s *Sandbox) checkCreationQuota(account string) *fault {
+func (s *Sandbox) checkCreationQuota(account string) *armError {
 	if left, capped := s.governance.creationsLeft[account]; capped && left <= 0 {
 		return fail(http.StatusTooManyRequests, "TooManyRequests", "Subscription is not created. Please try again later.")
 	}
 	return nil
 }
 
-func (s *Sandbox) checkBillingRead(c *caller, scope string) *fault {
+func (s *Sandbox) checkBillingRead(c *caller, scope string) *armError {
 	if scope != "" && !s.seesBilling(c, scope) {
 		return billingForbidden(scope)
 	}

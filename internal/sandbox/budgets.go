@@ -40,7 +40,7 @@ type notification struct {
 }
 
 // The Consumption API uses the status as its error code.
-func budgetFault(status int, format string, args ...any) *fault {
+func budgetError(status int, format string, args ...any) *armError {
 	return fail(status, strconv.Itoa(status), format, args...)
 }
 
@@ -52,25 +52,25 @@ func (s *Sandbox) installBudgets() {
 			res.properties()["currentSpend"] = object{"amount": 0, "unit": "USD"}
 			return nil
 		},
-		missing: func(id resourceID) *fault {
-			return budgetFault(http.StatusNotFound, "No budget found matching budgetName: %s, under storageScope: %s.", id.name, id.parent)
+		missing: func(id resourceID) *armError {
+			return budgetError(http.StatusNotFound, "No budget found matching budgetName: %s, under storageScope: %s.", id.name, id.parent)
 		},
 	})
 }
 
-func (s *Sandbox) validateBudget(w *write) *fault {
+func (s *Sandbox) validateBudget(w *write) *armError {
 	sent, f := decode[budget](w.body["properties"])
 	if f != nil {
 		return f
 	}
 	if res := s.find(w.id.subscriptionPath()); res != nil && res.state.(*subscription).vended && s.now.Before(res.created.Add(s.governance.budgetEmbargo)) {
-		return budgetFault(http.StatusBadRequest, "Cost Management supports only Enterprise Agreement, Web direct and Microsoft Customer Agreement offer types. Subscription %s is not associated with a valid offer type.", w.id.subscription)
+		return budgetError(http.StatusBadRequest, "Cost Management supports only Enterprise Agreement, Web direct and Microsoft Customer Agreement offer types. Subscription %s is not associated with a valid offer type.", w.id.subscription)
 	}
 	if etag := w.body["eTag"]; etag != nil && w.previous != nil && etag != w.previous["eTag"] {
-		return budgetFault(http.StatusPreconditionFailed, "The budget has changed since it was read. Read it again for its eTag.")
+		return budgetError(http.StatusPreconditionFailed, "The budget has changed since it was read. Read it again for its eTag.")
 	}
 	if !strings.EqualFold(sent.Category, "Cost") || sent.Amount <= 0 || grainMonths[strings.ToLower(sent.TimeGrain)] == 0 {
-		return budgetFault(http.StatusBadRequest, "A budget needs the category Cost, an amount above zero and a valid time grain.")
+		return budgetError(http.StatusBadRequest, "A budget needs the category Cost, an amount above zero and a valid time grain.")
 	}
 	if f := cmp.Or(s.settlePeriod(&sent, w.previous), settleNotifications(sent.Notifications)); f != nil {
 		return f
@@ -86,7 +86,7 @@ func parseDate(text string) (time.Time, bool) {
 }
 
 // settlePeriod checks the dates, spells them as Azure does and fills in the end.
-func (s *Sandbox) settlePeriod(sent *budget, previous object) *fault {
+func (s *Sandbox) settlePeriod(sent *budget, previous object) *armError {
 	period := &sent.TimePeriod
 	start, validStart := parseDate(period.StartDate)
 	end, validEnd := parseDate(period.EndDate)
@@ -99,32 +99,32 @@ func (s *Sandbox) settlePeriod(sent *budget, previous object) *fault {
 	earliest := time.Date(now.Year(), now.Month()-time.Month((int(now.Month())-1)%months), 1, 0, 0, 0, 0, time.UTC)
 	switch {
 	case !validStart || start.Day() != 1:
-		return budgetFault(http.StatusBadRequest, "Please enter a valid start date. It must be the first of a month.")
+		return budgetError(http.StatusBadRequest, "Please enter a valid start date. It must be the first of a month.")
 	case !validEnd || !end.After(start):
-		return budgetFault(http.StatusBadRequest, "Please enter a valid end date. It must be after the start date.")
+		return budgetError(http.StatusBadRequest, "Please enter a valid end date. It must be after the start date.")
 	case previous != nil && stored.TimePeriod.StartDate != period.StartDate:
 		// https://github.com/Azure/CanadaPubSecALZ/issues/317
-		return budgetFault(http.StatusBadRequest, "Start date of budgets cannot be updated. Please delete and create a new budget.")
+		return budgetError(http.StatusBadRequest, "Start date of budgets cannot be updated. Please delete and create a new budget.")
 	case previous == nil && (start.Before(earliest) || start.After(now.AddDate(1, 0, 0))):
-		return budgetFault(http.StatusBadRequest, "The start date must be within the current time grain, or at most twelve months ahead.")
+		return budgetError(http.StatusBadRequest, "The start date must be within the current time grain, or at most twelve months ahead.")
 	default:
 		return nil
 	}
 }
 
-func settleNotifications(notifications map[string]notification) *fault {
+func settleNotifications(notifications map[string]notification) *armError {
 	if len(notifications) > maxNotifications {
-		return budgetFault(http.StatusBadRequest, "A budget can have at most %d notifications.", maxNotifications)
+		return budgetError(http.StatusBadRequest, "A budget can have at most %d notifications.", maxNotifications)
 	}
 	for name, n := range notifications {
 		n.ThresholdType = cmp.Or(n.ThresholdType, "Actual")
 		switch {
 		case len(n.ContactEmails)+len(n.ContactRoles)+len(n.ContactGroups) == 0:
-			return budgetFault(http.StatusBadRequest, "Notification '%s' needs a contact email, role or group.", name)
+			return budgetError(http.StatusBadRequest, "Notification '%s' needs a contact email, role or group.", name)
 		case n.Threshold < 0 || n.Threshold > 1000:
-			return budgetFault(http.StatusBadRequest, "The threshold of notification '%s' must be between 0 and 1000.", name)
+			return budgetError(http.StatusBadRequest, "The threshold of notification '%s' must be between 0 and 1000.", name)
 		case !containsFold([]string{"GreaterThan", "GreaterThanOrEqualTo", "EqualTo"}, n.Operator) || !containsFold([]string{"Actual", "Forecasted"}, n.ThresholdType):
-			return budgetFault(http.StatusBadRequest, "Notification '%s' has an invalid operator or threshold type.", name)
+			return budgetError(http.StatusBadRequest, "Notification '%s' has an invalid operator or threshold type.", name)
 		}
 		n.ContactEmails, n.ContactRoles, n.ContactGroups = orEmpty(n.ContactEmails), orEmpty(n.ContactRoles), orEmpty(n.ContactGroups)
 		notifications[name] = n

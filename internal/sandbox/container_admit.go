@@ -24,7 +24,7 @@ type regionUsage struct {
 }
 
 // admitContainerGroup checks a PUT against the rules, and then against what exists.
-func (s *Sandbox) admitContainerGroup(w *write) *fault {
+func (s *Sandbox) admitContainerGroup(w *write) *armError {
 	if w.method == http.MethodPatch {
 		return refuseGroup("InvalidRequestContent", "Only the tags of container group '%s' can be patched.", w.id.name)
 	}
@@ -36,7 +36,7 @@ func (s *Sandbox) admitContainerGroup(w *write) *fault {
 	if f := g.check(); f != nil || w.preflight {
 		return f
 	}
-	for _, check := range []func(*write, groupRules) *fault{s.admitIdentities, s.admitSubnet, s.admitChange, s.admitImages, s.admitToRegion} {
+	for _, check := range []func(*write, groupRules) *armError{s.admitIdentities, s.admitSubnet, s.admitChange, s.admitImages, s.admitToRegion} {
 		if f := check(w, g); f != nil {
 			return f
 		}
@@ -44,7 +44,7 @@ func (s *Sandbox) admitContainerGroup(w *write) *fault {
 	return nil
 }
 
-func (s *Sandbox) admitIdentities(w *write, g groupRules) *fault {
+func (s *Sandbox) admitIdentities(w *write, g groupRules) *armError {
 	for _, path := range slices.Sorted(maps.Keys(g.Identity.UserAssigned)) {
 		if id, ok := parseID(path); !ok || !id.is(identityType) {
 			return malformedLink(path)
@@ -60,7 +60,7 @@ func (s *Sandbox) admitIdentities(w *write, g groupRules) *fault {
 	return nil
 }
 
-func (s *Sandbox) admitSubnet(w *write, g groupRules) *fault {
+func (s *Sandbox) admitSubnet(w *write, g groupRules) *armError {
 	if len(g.Spec.Subnets) == 0 {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (s *Sandbox) admitSubnet(w *write, g groupRules) *fault {
 }
 
 // admitChange checks a PUT of a group that exists.
-func (s *Sandbox) admitChange(w *write, g groupRules) *fault {
+func (s *Sandbox) admitChange(w *write, g groupRules) *armError {
 	if w.previous == nil {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (s *Sandbox) admitChange(w *write, g groupRules) *fault {
 	return nil
 }
 
-func (s *Sandbox) admitImages(w *write, g groupRules) *fault {
+func (s *Sandbox) admitImages(w *write, g groupRules) *armError {
 	for _, c := range g.Spec.allContainers() {
 		image := parseImage(c.Properties.Image)
 		var credential registryCredential
@@ -126,13 +126,13 @@ func (s *Sandbox) admitImages(w *write, g groupRules) *fault {
 }
 
 // admitToRegion checks quota and capacity for a new group.
-func (s *Sandbox) admitToRegion(w *write, g groupRules) *fault {
+func (s *Sandbox) admitToRegion(w *write, g groupRules) *armError {
 	if w.previous != nil {
 		return nil
 	}
 	used := s.regionUsage(w.id.subscription, g.Location)
 	cpu, _ := g.Spec.size()
-	exceeded := func(quota string, limit int, usage, requested float64) *fault {
+	exceeded := func(quota string, limit int, usage, requested float64) *armError {
 		return refuseGroup("ContainerGroupQuotaReached",
 			"Resource type '%s' container group quota '%s' exceeded in region '%s'. Limit: '%d', Usage: '%g' Requested: '%g'.",
 			containerGroupType, quota, g.Location, limit, usage, requested)

@@ -226,8 +226,8 @@ func (s *Sandbox) pollGroupStart(r *request) *reply {
 		return fail(http.StatusNotFound, "OperationNotFound", "The operation '%s' was not found.", r.params["id"]).reply()
 	}
 	body := object{"id": start.groupID, "status": provisioningPending, "startTime": stamp(start.began), "properties": object{"events": start.events}}
-	if start.fault != nil {
-		body["status"], body["error"] = "Failed", start.fault
+	if start.failure != nil {
+		body["status"], body["error"] = "Failed", start.failure
 	} else if start.done {
 		body["status"] = "Succeeded"
 	}

@@ -38,15 +38,15 @@ type groupRules struct {
 	containerEnvelope
 }
 
-func (g groupRules) check() *fault {
+func (g groupRules) check() *armError {
 	return cmp.Or(g.basics(), g.containers(), g.volumes(), g.network(), g.credentials(), g.spot(), g.capacity())
 }
 
-func refuseGroup(code, format string, args ...any) *fault {
+func refuseGroup(code, format string, args ...any) *armError {
 	return fail(http.StatusBadRequest, code, format, args...)
 }
 
-func (g groupRules) basics() *fault {
+func (g groupRules) basics() *armError {
 	switch spec := g.Spec; {
 	case !containerNamePattern.MatchString(g.name):
 		return refuseGroup("InvalidContainerGroupName", "The container group name '%s' is invalid. It must match '%s'.", g.name, containerNamePattern)
@@ -75,7 +75,7 @@ func (g groupRules) basics() *fault {
 	return nil
 }
 
-func (g groupRules) containers() *fault {
+func (g groupRules) containers() *armError {
 	seen := map[string]bool{}
 	for _, c := range g.Spec.allContainers() {
 		switch {
@@ -99,7 +99,7 @@ func (g groupRules) containers() *fault {
 	return nil
 }
 
-func (g groupRules) variables(c containerSpec) *fault {
+func (g groupRules) variables(c containerSpec) *armError {
 	seen := map[string]bool{}
 	for _, v := range c.Properties.Variables {
 		if !variableNamePattern.MatchString(v.Name) || seen[v.Name] || v.Value != nil && v.SecureValue != nil {
@@ -112,7 +112,7 @@ func (g groupRules) variables(c containerSpec) *fault {
 	return nil
 }
 
-func (g groupRules) resources(c containerSpec) *fault {
+func (g groupRules) resources(c containerSpec) *armError {
 	requests, limits := c.Properties.Resources.Requests, c.Properties.Resources.Limits
 	cpu, memory := g.Spec.size()
 	outside := func(limit, request json.Number, total int) bool {
@@ -137,7 +137,7 @@ func inSteps(n json.Number, stepsInOne float64) bool {
 	return math.Abs(value*stepsInOne-math.Round(value*stepsInOne)) < 1e-6
 }
 
-func (g groupRules) volumes() *fault {
+func (g groupRules) volumes() *armError {
 	if len(g.Spec.Volumes) > maxGroupVolumes {
 		return refuseGroup("TooManyVolumes", "Container group '%s' has more than %d volumes.", g.name, maxGroupVolumes)
 	}
@@ -164,7 +164,7 @@ func (g groupRules) volumes() *fault {
 	return nil
 }
 
-func (g groupRules) network() *fault {
+func (g groupRules) network() *armError {
 	address, inSubnet := g.Spec.Address, len(g.Spec.Subnets) > 0
 	if len(g.Spec.Subnets) > 1 {
 		return refuseGroup("InvalidSubnetIds", "Container group '%s' can be in only one subnet.", g.name)
@@ -185,7 +185,7 @@ func (g groupRules) network() *fault {
 	return g.ports()
 }
 
-func (g groupRules) ports() *fault {
+func (g groupRules) ports() *armError {
 	opened := map[string]bool{}
 	key := func(p containerPort) string { return p.Port.String() + strings.ToUpper(cmp.Or(p.Protocol, "TCP")) }
 	for _, c := range g.Spec.Containers {
@@ -204,7 +204,7 @@ func (g groupRules) ports() *fault {
 	return nil
 }
 
-func (g groupRules) credentials() *fault {
+func (g groupRules) credentials() *armError {
 	attached := map[string]bool{}
 	for id := range g.Identity.UserAssigned {
 		attached[keyOf(id)] = true
@@ -228,7 +228,7 @@ func (g groupRules) credentials() *fault {
 	return nil
 }
 
-func (g groupRules) spot() *fault {
+func (g groupRules) spot() *armError {
 	cpu, memory := g.Spec.size()
 	switch {
 	case !strings.EqualFold(g.Spec.Priority, "Spot"):
@@ -243,14 +243,14 @@ func (g groupRules) spot() *fault {
 	return nil
 }
 
-func (g groupRules) capacity() *fault {
+func (g groupRules) capacity() *armError {
 	if cpu, memory := g.Spec.size(); cpu > maxGroupCores*100 || memory > maxGroupMemory*100 {
 		return g.unavailable()
 	}
 	return nil
 }
 
-func (g groupRules) unavailable() *fault {
+func (g groupRules) unavailable() *armError {
 	cpu, memory := g.Spec.size()
 	f := fail(http.StatusConflict, "ServiceUnavailable",
 		"The requested resource is not available in the location '%s' at this moment. Please retry with a different resource request or in another location. Resource requested: '%g' CPU '%g' GB memory '%s' OS",
@@ -261,20 +261,20 @@ func (g groupRules) unavailable() *fault {
 	return f
 }
 
-func (g groupRules) inaccessible(image string) *fault {
+func (g groupRules) inaccessible(image string) *armError {
 	return refuseGroup("InaccessibleImage", "The image '%s' in container group '%s' is not accessible. Please check the image and registry credential.", image, g.name)
 }
 
-func (g groupRules) linkNotReady() *fault {
+func (g groupRules) linkNotReady() *armError {
 	return fail(http.StatusConflict, "ServiceAssociationLinkNotReady", "Network is not ready for container group '%s'. Please try again.", g.name)
 }
 
-func groupTransitioning(name string) *fault {
+func groupTransitioning(name string) *armError {
 	return fail(http.StatusConflict, "ContainerGroupTransitioning", "The container group '%s' is still transitioning, please retry later.", name)
 }
 
 // staged returns the refusal that RefuseContainerGroups asked for.
-func (g groupRules) staged(code string) *fault {
+func (g groupRules) staged(code string) *armError {
 	image := g.Spec.Containers[0].Properties.Image
 	switch code {
 	case "ServiceUnavailable":

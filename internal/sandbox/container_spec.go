@@ -124,7 +124,7 @@ type containerEnvelope struct {
 }
 
 // readContainerGroup decodes a body and fills in Azure's defaults.
-func readContainerGroup(body object) (containerEnvelope, *fault) {
+func readContainerGroup(body object) (containerEnvelope, *armError) {
 	sent, f := decode[containerEnvelope](body)
 	spec := &sent.Spec
 	spec.SKU = cmp.Or(spec.SKU, "Standard")

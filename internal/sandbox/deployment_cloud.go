@@ -62,8 +62,8 @@ func (c deploymentCloud) Read(path, apiVersion string) (*template.Node, error) {
 	s := c.run.sandbox
 	stored := s.implied(path)
 	answer := c.run.send(http.MethodGet, path, apiVersion, nil)
-	if answer.fault != nil {
-		return nil, answer.fault.asError()
+	if answer.failure != nil {
+		return nil, answer.failure.asError()
 	}
 	document := nodeOf(answer.body)
 	if stored != nil && (s.modelOf(stored.id) == noModel || containsFold(sketchedTypes, stored.id.typ) || s.assumed[keyOf(path)] != "") {
@@ -85,7 +85,7 @@ func (c deploymentCloud) Call(path, action, apiVersion string, body *template.No
 	answer := d.send(http.MethodPost, path+"/"+action, apiVersion, body)
 	id, ok := parseID(path)
 	if !ok || answer.status != http.StatusNotImplemented {
-		return nodeOf(answer.body), answer.fault.asError()
+		return nodeOf(answer.body), answer.failure.asError()
 	}
 	_, f := d.sandbox.reach(internalRequest(d.caller, http.MethodPost, path, nil), id, action+"/action")
 	return template.WithPlaceholders(template.Object(), id.name+"."+action), f.asError()

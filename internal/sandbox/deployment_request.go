@@ -28,7 +28,7 @@ func (sub *submission) setting(key string) string { return sub.sent.Get("propert
 func (sub *submission) complete() bool { return strings.EqualFold(sub.setting("mode"), "Complete") }
 
 // parseLenient takes what ARM takes: the Azure CLI sends a template file as it is, under a key without quotes.
-func parseLenient(body []byte) (*template.Node, *fault) {
+func parseLenient(body []byte) (*template.Node, *armError) {
 	n, err := template.Parse(body)
 	if err != nil {
 		return nil, fail(http.StatusBadRequest, "InvalidRequestContent", "The request content was invalid and could not be deserialized: '%v'.", err)
@@ -42,33 +42,33 @@ func nodeOf(value any) *template.Node {
 	return n
 }
 
-// faultError carries an ARM error through the evaluator.
-type faultError struct{ *fault }
+// wrappedARMError carries an ARM error through the evaluator.
+type wrappedARMError struct{ *armError }
 
-func (e faultError) Error() string { return e.Code + ": " + e.Message }
+func (e wrappedARMError) Error() string { return e.Code + ": " + e.Message }
 
-func (f *fault) asError() error {
+func (f *armError) asError() error {
 	if f == nil {
 		return nil
 	}
-	return faultError{f}
+	return wrappedARMError{f}
 }
 
-func faultOf(err error) *fault {
-	if carried, ok := errors.AsType[faultError](err); ok {
-		return carried.fault
+func armErrorOf(err error) *armError {
+	if carried, ok := errors.AsType[wrappedARMError](err); ok {
+		return carried.armError
 	}
 	e, ok := errors.AsType[*template.Error](err)
 	if !ok || e.Unsupported {
 		return fail(http.StatusNotImplemented, "NotModelled", "The sandbox cannot evaluate this template: %v", err)
 	}
 	f := fail(http.StatusBadRequest, e.Code, "%s", e.Message)
-	f.AdditionalInfo = []faultInfo{{"TemplateViolation", object{"lineNumber": e.Line, "linePosition": e.Column, "path": e.Path}}}
+	f.AdditionalInfo = []armErrorInfo{{"TemplateViolation", object{"lineNumber": e.Line, "linePosition": e.Column, "path": e.Path}}}
 	return f
 }
 
 // receive checks a request's right, scope and JSON. The route's wildcards name a deployment or a stack.
-func (s *Sandbox) receive(r *request, typ, verb string, longestName int) (*submission, *fault) {
+func (s *Sandbox) receive(r *request, typ, verb string, longestName int) (*submission, *armError) {
 	id, ok := parseID(r.params["scope"] + "/providers/" + typ + "/" + r.params["name"])
 	if !ok || keyOf(template.ScopeOf(id.parent).ID()) != keyOf(id.parent) {
 		return nil, fail(http.StatusBadRequest, "InvalidScope", "The scope '%s' is not valid.", r.params["scope"])
@@ -93,7 +93,7 @@ func (s *Sandbox) receive(r *request, typ, verb string, longestName int) (*submi
 }
 
 // receiveDeployment reads the body of a PUT, a validation or a what-if.
-func (s *Sandbox) receiveDeployment(r *request, verb string) (*submission, *fault) {
+func (s *Sandbox) receiveDeployment(r *request, verb string) (*submission, *armError) {
 	sub, f := s.receive(r, deploymentType, verb, maxDeploymentName)
 	switch {
 	case f != nil:
@@ -109,7 +109,7 @@ func (s *Sandbox) receiveDeployment(r *request, verb string) (*submission, *faul
 }
 
 // resolve finds the template, and checks the form of the parameters.
-func (s *Sandbox) resolve(sub *submission) (f *fault) {
+func (s *Sandbox) resolve(sub *submission) (f *armError) {
 	inline, specID := sub.sent.Get("properties", "template"), sub.Link.Get("id").Text()
 	switch {
 	case (inline.Kind() == template.KindNull) == (sub.Link.Kind() == template.KindNull):
@@ -140,7 +140,7 @@ func (s *Sandbox) intern(sent *template.Node) *template.Node {
 	return s.deployments.templates[text]
 }
 
-func (s *Sandbox) checkParameters(sub *submission) *fault {
+func (s *Sandbox) checkParameters(sub *submission) *armError {
 	for _, m := range sub.Parameters.Members() {
 		switch {
 		case m.Value.Kind() != template.KindObject:
@@ -156,6 +156,6 @@ func (s *Sandbox) checkParameters(sub *submission) *fault {
 	return nil
 }
 
-func (s *Sandbox) referencedSecret(c *caller, parameter string, reference *template.Node) (string, *fault) {
+func (s *Sandbox) referencedSecret(c *caller, parameter string, reference *template.Node) (string, *armError) {
 	return s.parameterSecret(c, parameter, reference.Get("keyVault", "id").Text(), reference.Get("secretName").Text(), reference.Get("secretVersion").Text())
 }

@@ -19,12 +19,12 @@ type deploymentRun struct {
 	failedLate map[*template.Resource]bool
 }
 
-func (d *deploymentRun) prepare() *fault {
+func (d *deploymentRun) prepare() *armError {
 	d.failedLate = map[*template.Resource]bool{}
 	d.record = &deploymentRecord{order: d.sandbox.next(), started: d.sandbox.now, correlationID: d.correlationID, template: d.Template()}
 	var err error
 	if d.evaluation, err = template.Prepare(d.Deployment, deploymentCloud{d}); err != nil {
-		return faultOf(err)
+		return armErrorOf(err)
 	}
 	return nil
 }
@@ -35,9 +35,9 @@ func (d *deploymentRun) advance() {
 	if !finished || d.record.status.done {
 		return
 	}
-	var details []*fault
+	var details []*armError
 	for _, failure := range failures {
-		f := faultOf(failure.Err)
+		f := armErrorOf(failure.Err)
 		d.log(failure.Resource, cmp.Or(f.status, http.StatusConflict), f)
 		details = append(details, d.wrap(failure.Resource, f))
 	}
@@ -47,7 +47,7 @@ func (d *deploymentRun) advance() {
 	properties := d.stored.properties()
 	properties["provisioningState"], properties["timestamp"] = "Succeeded", stamp(d.sandbox.now)
 	properties["duration"] = isoDuration(d.sandbox.now.Sub(d.record.started))
-	var f *fault
+	var f *armError
 	if details != nil {
 		f = fail(http.StatusConflict, "DeploymentFailed", "At least one resource deployment operation failed. Please list deployment operations for details. Please see https://aka.ms/arm-deployment-operations for usage details.")
 		f.Target, f.Details = d.stored.id.path, details
@@ -57,12 +57,12 @@ func (d *deploymentRun) advance() {
 }
 
 // succeed records the results, unless an output cannot be evaluated.
-func (d *deploymentRun) succeed() []*fault {
+func (d *deploymentRun) succeed() []*armError {
 	reported, all, err := d.evaluation.Outputs()
 	if err != nil {
-		f := faultOf(err)
-		d.record.operations = append(d.record.operations, deploymentOperation{kind: "EvaluateDeploymentOutput", ended: d.sandbox.now, status: http.StatusConflict, fault: f})
-		return []*fault{f}
+		f := armErrorOf(err)
+		d.record.operations = append(d.record.operations, deploymentOperation{kind: "EvaluateDeploymentOutput", ended: d.sandbox.now, status: http.StatusConflict, failure: f})
+		return []*armError{f}
 	}
 	d.record.outputs = all
 	properties := d.stored.properties()
@@ -93,20 +93,20 @@ func (s *Sandbox) undeclared(deployment resourceID, written []string) []*resourc
 
 // wrap buries a resource's error as Azure does: under a second failure, or as JSON inside a message.
 // https://github.com/Azure/azure-quickstart-templates/issues/7528
-func (d *deploymentRun) wrap(res *template.Resource, f *fault) *fault {
+func (d *deploymentRun) wrap(res *template.Resource, f *armError) *armError {
 	switch {
 	case d.failedLate[res]:
-		return &fault{Code: "ResourceDeploymentFailure", Target: res.ID, Details: []*fault{f},
+		return &armError{Code: "ResourceDeploymentFailure", Target: res.ID, Details: []*armError{f},
 			Message: "The resource write operation failed to complete successfully, because it reached terminal provisioning state 'Failed'."}
 	case f.Code == "InvalidTemplate" || f.status == http.StatusNotImplemented:
 		return f
 	default:
-		return &fault{Code: statusWord(f.status), Message: string(marshal(object{"error": f}))}
+		return &armError{Code: statusWord(f.status), Message: string(marshal(object{"error": f}))}
 	}
 }
 
-func (d *deploymentRun) log(res *template.Resource, status int, f *fault) {
-	op := deploymentOperation{kind: "Create", ended: d.sandbox.now, took: d.sandbox.now.Sub(d.record.started), status: status, fault: f, target: describeResource(res)}
+func (d *deploymentRun) log(res *template.Resource, status int, f *armError) {
+	op := deploymentOperation{kind: "Create", ended: d.sandbox.now, took: d.sandbox.now.Sub(d.record.started), status: status, failure: f, target: describeResource(res)}
 	if res.Existing {
 		op.kind = "Read"
 	}
@@ -125,7 +125,7 @@ func (d *deploymentRun) send(method, path, apiVersion string, body *template.Nod
 
 // await ends a write when its operation does. made gives the IDs that it wrote.
 func (d *deploymentRun) await(res *template.Resource, op *operation, made func() []string) error {
-	op.then(func(f *fault) {
+	op.then(func(f *armError) {
 		d.sandbox.after(0, func() {
 			d.record.made = append(d.record.made, made()...)
 			if d.failedLate[res] = f != nil; f == nil {
@@ -141,8 +141,8 @@ func (d *deploymentRun) await(res *template.Resource, op *operation, made func()
 func (d *deploymentRun) write(res *template.Resource) error {
 	d.assumeScope(res)
 	answer := d.send(http.MethodPut, res.ID, res.APIVersion, d.sandbox.withStandIns(res))
-	if answer.fault != nil {
-		return answer.fault.asError()
+	if answer.failure != nil {
+		return answer.failure.asError()
 	}
 	if answer.operation != nil {
 		return d.await(res, answer.operation, func() []string { return []string{res.ID} })

@@ -10,8 +10,8 @@ import (
 )
 
 // forecast makes the checks that come before a deployment is accepted, as deep as its validationLevel asks.
-func (s *Sandbox) forecast(sub *submission) (*template.Forecast, *fault) {
-	var unreadable *fault
+func (s *Sandbox) forecast(sub *submission) (*template.Forecast, *armError) {
+	var unreadable *armError
 	forecast := template.Preview(sub.Deployment, template.PreviewOptions{
 		AsAzure: true,
 		Scope:   s.scopeDocument,
@@ -22,7 +22,7 @@ func (s *Sandbox) forecast(sub *submission) (*template.Forecast, *fault) {
 		},
 	})
 	if forecast.Err != nil {
-		return nil, faultOf(forecast.Err)
+		return nil, armErrorOf(forecast.Err)
 	}
 	switch level := strings.ToLower(sub.setting("validationLevel")); {
 	case unreadable != nil || level == "template":
@@ -52,7 +52,7 @@ func target(res *template.Resource) (resourceID, bool) {
 
 // authorizeResources reports a missing right under a template's error code, as Azure does.
 // https://github.com/Azure/bicep/issues/2918
-func (s *Sandbox) authorizeResources(sub *submission, forecast *template.Forecast, verb string) *fault {
+func (s *Sandbox) authorizeResources(sub *submission, forecast *template.Forecast, verb string) *armError {
 	var refusals []string
 	for _, res := range forecast.Resources {
 		id, ok := target(res)
@@ -80,8 +80,8 @@ func (s *Sandbox) judgedLater(id resourceID) bool {
 	return strings.EqualFold(id.namespace, "Microsoft.Subscription") || scope.ManagementGroup != "" && s.find(scope.ID()) == nil
 }
 
-func (s *Sandbox) preflightResources(sub *submission, c *caller, forecast *template.Forecast) *fault {
-	var details []*fault
+func (s *Sandbox) preflightResources(sub *submission, c *caller, forecast *template.Forecast) *armError {
+	var details []*armError
 	for _, res := range forecast.Resources {
 		if id, ok := target(res); ok && !res.IsDeployment() && res.Body != nil && res.Body.Known() {
 			if f := s.preflight(c, id, res.APIVersion, res.Body); f != nil {

@@ -137,12 +137,12 @@ func statusWord(status int) string { return strings.ReplaceAll(http.StatusText(s
 
 // A deploymentOperation is one line of a deployment's log.
 type deploymentOperation struct {
-	kind   string
-	target resourceReference
-	ended  time.Time
-	took   time.Duration
-	status int
-	fault  *fault
+	kind    string
+	target  resourceReference
+	ended   time.Time
+	took    time.Duration
+	status  int
+	failure *armError
 }
 
 func (op deploymentOperation) view(deployment string, index int) object {
@@ -154,8 +154,8 @@ func (op deploymentOperation) view(deployment string, index int) object {
 	if op.target.ID != "" {
 		properties["targetResource"] = op.target
 	}
-	if op.fault != nil {
-		properties["provisioningState"], properties["statusMessage"] = "Failed", object{"status": "Failed", "error": op.fault}
+	if op.failure != nil {
+		properties["provisioningState"], properties["statusMessage"] = "Failed", object{"status": "Failed", "error": op.failure}
 	}
 	return object{"id": deployment + "/operations/" + id, "operationId": id, "properties": properties}
 }

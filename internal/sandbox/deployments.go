@@ -63,7 +63,7 @@ func (s *Sandbox) installDeployments() {
 	s.model(model{
 		typ:   deploymentType,
 		inUse: deploymentActive,
-		missing: func(id resourceID) *fault {
+		missing: func(id resourceID) *armError {
 			return fail(http.StatusNotFound, "DeploymentNotFound", "Deployment '%s' could not be found.", id.name)
 		},
 		remove: func(_ *request, res *resource) *reply {
@@ -95,7 +95,7 @@ func (s *Sandbox) putDeployment(r *request) *reply {
 }
 
 // deploy validates and starts a deployment that no other deployment nests.
-func (s *Sandbox) deploy(sub *submission) (*resource, *fault) {
+func (s *Sandbox) deploy(sub *submission) (*resource, *armError) {
 	if f := s.checkWritable(sub); f != nil {
 		return nil, f
 	}
@@ -122,7 +122,7 @@ func (s *Sandbox) registerFor(c *caller, id resourceID) time.Duration {
 	return s.registerProvider(id.subscription, id.namespace)
 }
 
-func (s *Sandbox) checkWritable(sub *submission) *fault {
+func (s *Sandbox) checkWritable(sub *submission) *armError {
 	if existing := s.find(sub.id.path); existing != nil {
 		if f := deploymentActive(existing); f != nil {
 			return f
@@ -138,7 +138,7 @@ func (sub *submission) tags() any {
 	return nil
 }
 
-func deploymentActive(res *resource) *fault {
+func deploymentActive(res *resource) *armError {
 	record := recordOf(res)
 	if record.status.done {
 		return nil
@@ -149,7 +149,7 @@ func deploymentActive(res *resource) *fault {
 }
 
 // checkHistory applies the rules that earlier deployments in the scope set.
-func (s *Sandbox) checkHistory(sub *submission) *fault {
+func (s *Sandbox) checkHistory(sub *submission) *armError {
 	aboveGroup := sub.id.group == ""
 	if aboveGroup && sub.Location == "" {
 		return fail(http.StatusBadRequest, "InvalidDeployment", "The 'location' property must be specified for '%s'.", sub.Name)
@@ -192,7 +192,7 @@ func (s *Sandbox) trimHistory(sub *submission) {
 }
 
 // launch stores a deployment, and runs it after the wait.
-func (s *Sandbox) launch(sub *submission, wait time.Duration) (*resource, *fault) {
+func (s *Sandbox) launch(sub *submission, wait time.Duration) (*resource, *armError) {
 	run := &deploymentRun{sandbox: s, submission: sub}
 	if f := run.prepare(); f != nil {
 		return nil, f

@@ -121,7 +121,7 @@ func (s *Sandbox) accessToken(p *principal, audience string) string {
 }
 
 // authenticate checks the request's bearer token, and sets r.caller.
-func (s *Sandbox) authenticate(r *request, audiences ...string) (f *fault) {
+func (s *Sandbox) authenticate(r *request, audiences ...string) (f *armError) {
 	scheme, token, _ := strings.Cut(r.header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return fail(http.StatusUnauthorized, "AuthenticationFailed", "Authentication failed. The 'Authorization' header is missing or not in the Bearer format.")
@@ -131,7 +131,7 @@ func (s *Sandbox) authenticate(r *request, audiences ...string) (f *fault) {
 }
 
 // callerOf checks an access token. A trailing slash on an audience makes no difference.
-func (s *Sandbox) callerOf(token string, audiences ...string) (*caller, *fault) {
+func (s *Sandbox) callerOf(token string, audiences ...string) (*caller, *armError) {
 	c := s.directory.tokens[token]
 	switch {
 	case c == nil:

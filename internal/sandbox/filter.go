@@ -13,7 +13,7 @@ type listFilter map[string]string
 var filterTermPattern = regexp.MustCompile(`(?i)^\s*(\w+)(?:\s+eq\s+'((?:[^']|'')*)'|\s+eq\s+([\w-]+)|\((?:'([^']*)')?\))\s*(?:and\s|$)`)
 
 // parseFilter refuses a term that is not among those allowed.
-func parseFilter(r *request, allowed ...string) (listFilter, *fault) {
+func parseFilter(r *request, allowed ...string) (listFilter, *armError) {
 	filter, sent := listFilter{}, r.query.Get("$filter")
 	for rest := sent; rest != ""; {
 		term := filterTermPattern.FindStringSubmatch(rest)

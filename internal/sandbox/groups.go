@@ -17,7 +17,7 @@ func (s *Sandbox) installGroups() {
 	s.armRoutes.handle("GET /subscriptions/{id}/resourceGroups/{group}/resources", s.listTracked)
 }
 
-func validateGroup(w *write) *fault {
+func validateGroup(w *write) *armError {
 	if !groupNamePattern.MatchString(w.id.name) {
 		return fail(http.StatusBadRequest, "InvalidResourceGroup",
 			"The provided resource group name '%s' is not valid. It can have up to 90 letters, digits, underscores, parentheses, hyphens and periods, and cannot end in a period.", w.id.name)
@@ -31,7 +31,7 @@ func putGroup(_ *write, res *resource) *reply {
 }
 
 // checkNotDeleting refuses a write to a group that is on its way out, or to anything in it.
-func (s *Sandbox) checkNotDeleting(id resourceID) *fault {
+func (s *Sandbox) checkNotDeleting(id resourceID) *armError {
 	if group := s.find(id.groupPath()); id.group != "" && group != nil && group.properties()["provisioningState"] == "Deleting" {
 		return fail(http.StatusConflict, "ResourceGroupBeingDeleted", "The resource group '%s' is in deprovisioning state and cannot perform this operation.", id.group)
 	}
@@ -62,7 +62,7 @@ func (s *Sandbox) removeGroup(r *request, group *resource) *reply {
 }
 
 // emptyGroup deletes in rounds, since one deletion can free the next, and returns why the rest stay.
-func (s *Sandbox) emptyGroup(group *resource) (blockers []*fault) {
+func (s *Sandbox) emptyGroup(group *resource) (blockers []*armError) {
 	for progress := true; progress; {
 		progress, blockers = false, nil
 		for _, res := range s.trackedResources(group.id.path) {

@@ -66,7 +66,7 @@ func (s *Sandbox) identityBuckets(r *request, id resourceID) []*rate.Limiter {
 	return buckets
 }
 
-func validateIdentity(w *write) *fault {
+func validateIdentity(w *write) *armError {
 	if !identityNamePattern.MatchString(w.id.name) {
 		return fail(http.StatusBadRequest, "BadRequest", "The identity name '%s' must be 3 to 128 letters, digits, hyphens or underscores, and start with a letter or digit.", w.id.name)
 	}
@@ -82,7 +82,7 @@ func (s *Sandbox) putIdentity(_ *write, res *resource) *reply {
 	return nil
 }
 
-func (s *Sandbox) validateFederation(w *write) *fault {
+func (s *Sandbox) validateFederation(w *write) *armError {
 	sent, f := decode[federationProperties](w.body["properties"])
 	switch {
 	case f != nil:
@@ -109,7 +109,7 @@ func (s *Sandbox) validateFederation(w *write) *fault {
 	return s.checkIdentityIdle(w.id.parent)
 }
 
-func (s *Sandbox) checkIdentityIdle(path string) *fault {
+func (s *Sandbox) checkIdentityIdle(path string) *armError {
 	if s.now.Before(s.find(path).state.(*userIdentity).busyUntil) {
 		return fail(http.StatusConflict, "ConcurrentFederatedIdentityCredentialsWritesForSingleManagedIdentity",
 			"Too many Federated Identity Credentials are written concurrently for the managed identity '%s'. Concurrent Federated Identity Credentials writes under the same managed identity are not supported.", path)

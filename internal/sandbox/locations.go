@@ -41,7 +41,7 @@ func (s *Sandbox) listLocations(r *request) *reply {
 	return respond(http.StatusOK, object{"value": locations})
 }
 
-func (s *Sandbox) checkLocation(w *write) *fault {
+func (s *Sandbox) checkLocation(w *write) *armError {
 	sent, _ := w.body["location"].(string)
 	location, tracked := normalLocation(sent), s.modelOf(w.id).tracked
 	previous, _ := w.previous["location"].(string)

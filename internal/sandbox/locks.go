@@ -10,13 +10,13 @@ import (
 const lockType = "Microsoft.Authorization/locks"
 
 func (s *Sandbox) installLocks() {
-	s.model(model{typ: lockType, validate: validateLock, missing: func(id resourceID) *fault {
+	s.model(model{typ: lockType, validate: validateLock, missing: func(id resourceID) *armError {
 		return fail(http.StatusNotFound, "LockNotFound", "The lock '%s' could not be found.", id.name)
 	}})
 	s.armRoutes.handle("GET /{scope...}/providers/"+lockType, s.listLocks)
 }
 
-func validateLock(w *write) *fault {
+func validateLock(w *write) *armError {
 	sent, f := decode[struct {
 		Level string `json:"level"`
 		Notes string `json:"notes,omitempty"`
@@ -48,7 +48,7 @@ func (s *Sandbox) below(scope, typ string) []*resource {
 }
 
 // checkLocks refuses a PUT or POST under a ReadOnly lock, and a DELETE of anything that a lock covers.
-func (s *Sandbox) checkLocks(id resourceID, method string) *fault {
+func (s *Sandbox) checkLocks(id resourceID, method string) *armError {
 	if id.is(lockType) || len(s.store.byType[strings.ToLower(lockType)]) == 0 {
 		return nil
 	}

@@ -100,7 +100,7 @@ func (s *Sandbox) installManagementGroups() {
 }
 
 // parentGroup returns a management group under which the caller may put something.
-func (s *Sandbox) parentGroup(r *request, path string) (*resource, *fault) {
+func (s *Sandbox) parentGroup(r *request, path string) (*resource, *armError) {
 	if keyOf(path) == keyOf(rootGroup) {
 		return s.find(rootGroup), nil
 	}
@@ -114,7 +114,7 @@ type managementGroupBody struct {
 	}
 }
 
-func (s *Sandbox) validateManagementGroup(w *write) *fault {
+func (s *Sandbox) validateManagementGroup(w *write) *armError {
 	sent, f := decode[managementGroupBody](w.body)
 	parent := sent.Properties.Details.Parent.ID
 	switch id, ok := parseID(parent); {
@@ -143,7 +143,7 @@ func (s *Sandbox) putManagementGroup(w *write, res *resource) *reply {
 	return nil
 }
 
-func checkManagementGroupEmpty(res *resource) *fault {
+func checkManagementGroupEmpty(res *resource) *armError {
 	if len(membersOf(res)) > 0 {
 		return fail(http.StatusBadRequest, "BadRequest", "The management group '%s' cannot be deleted while it has children.", res.id.name)
 	}

@@ -52,7 +52,7 @@ func (s *Sandbox) moveSubscription(r *request, target string) *reply {
 }
 
 // https://learn.microsoft.com/azure/governance/management-groups/manage#moving-management-groups-and-subscriptions
-func (s *Sandbox) checkMove(r *request, res *resource) *fault {
+func (s *Sandbox) checkMove(r *request, res *resource) *armError {
 	if _, f := s.parentGroup(r, placementOf(res).parent.id.path); f != nil {
 		return f
 	}

@@ -36,7 +36,7 @@ type handler func(*request) *reply
 func (r *request) apiVersion() string { return r.query.Get("api-version") }
 
 // decode reads the JSON body into a struct.
-func (r *request) decode(into any) *fault {
+func (r *request) decode(into any) *armError {
 	return unmarshal(r.body, into)
 }
 
@@ -50,8 +50,8 @@ type reply struct {
 	header http.Header
 	// body is sent as JSON, unless it is nil or a []byte.
 	body any
-	// fault is the ARM error that body holds, if any.
-	fault *fault
+	// failure is the ARM error that body holds, if any.
+	failure *armError
 	// operation is the work that goes on after the reply, if any.
 	operation *operation
 	// hold keeps the reply back for a while, and lost drops it.
@@ -68,30 +68,30 @@ func (r *reply) with(header, value string) *reply {
 	return r
 }
 
-// A fault is an ARM error.
-type fault struct {
-	Code           string      `json:"code"`
-	Target         string      `json:"target,omitempty"`
-	Message        string      `json:"message"`
-	Details        []*fault    `json:"details,omitempty"`
-	AdditionalInfo []faultInfo `json:"additionalInfo,omitempty"`
+// An armError is an error as ARM sends it.
+type armError struct {
+	Code           string         `json:"code"`
+	Target         string         `json:"target,omitempty"`
+	Message        string         `json:"message"`
+	Details        []*armError    `json:"details,omitempty"`
+	AdditionalInfo []armErrorInfo `json:"additionalInfo,omitempty"`
 
 	status int
 	header http.Header
 }
 
-type faultInfo struct {
+type armErrorInfo struct {
 	Type string `json:"type"`
 	Info any    `json:"info"`
 }
 
-func fail(status int, code, format string, args ...any) *fault {
-	return &fault{status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+func fail(status int, code, format string, args ...any) *armError {
+	return &armError{status: status, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-func (f *fault) reply() *reply {
+func (f *armError) reply() *reply {
 	r := respond(f.status, object{"error": f})
-	r.fault = f
+	r.failure = f
 	maps.Copy(r.header, f.header)
 	return r
 }
@@ -135,7 +135,7 @@ func (s *Sandbox) page(r *request, items []object) *reply {
 // An object is a JSON object whose shape the caller chose. Numbers that were sent are json.Number.
 type object = map[string]any
 
-func unmarshal(data []byte, into any) *fault {
+func unmarshal(data []byte, into any) *armError {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(into); err != nil {
@@ -156,7 +156,7 @@ func marshal(value any) []byte {
 }
 
 // decode converts a JSON value to a struct. Like ARM, it ignores the case of property names.
-func decode[T any](value any) (T, *fault) {
+func decode[T any](value any) (T, *armError) {
 	var typed T
 	f := unmarshal(marshal(value), &typed)
 	return typed, f

@@ -17,7 +17,7 @@ type model struct {
 	staleReads bool
 
 	// validate refuses a PUT. It may edit w.body, and changes nothing else.
-	validate func(w *write) *fault
+	validate func(w *write) *armError
 	// put runs once w.body is stored in res, and adds what Azure would.
 	// It returns nil for the usual reply: the resource, with 201 or 200.
 	put func(w *write, res *resource) *reply
@@ -25,9 +25,9 @@ type model struct {
 	// Replace what is nested; do not change it.
 	read func(r *request, res *resource, view object)
 	// missing is the type's own 404, if it is not ARM's ResourceNotFound.
-	missing func(id resourceID) *fault
+	missing func(id resourceID) *armError
 	// inUse refuses a DELETE, and holds up the deletion of the resource's group.
-	inUse func(res *resource) *fault
+	inUse func(res *resource) *armError
 	// remove takes over a DELETE that passed every check, and calls s.drop now or later.
 	remove func(r *request, res *resource) *reply
 	// removed runs after the resource has left the store, for whatever reason.

@@ -48,7 +48,7 @@ func (s *Sandbox) installNetworks() {
 	s.model(model{
 		typ: networkType, tracked: true,
 		validate: s.validateNetwork, put: s.putNetwork, read: s.readNetwork, assume: s.assumeNetwork,
-		inUse: func(res *resource) *fault { return subnetsInUse(s.children(res.id.path, subnetType)) },
+		inUse: func(res *resource) *armError { return subnetsInUse(s.children(res.id.path, subnetType)) },
 	})
 	s.model(model{typ: natGatewayType, tracked: true, validate: s.validateNATGateway, put: putProvisioned})
 	s.model(model{typ: publicIPType, tracked: true, put: putPublicIP})
@@ -57,7 +57,7 @@ func (s *Sandbox) installNetworks() {
 }
 
 // propertiesOf decodes a body's properties.
-func propertiesOf[T any](body object) (T, *fault) { return decode[T](body["properties"]) }
+func propertiesOf[T any](body object) (T, *armError) { return decode[T](body["properties"]) }
 
 // pruneNulls removes null properties at any depth, which Azure reads as absent.
 func pruneNulls(value any) {
@@ -92,7 +92,7 @@ func putProvisioned(_ *write, res *resource) *reply {
 	return nil
 }
 
-func parsePrefixes(id resourceID, texts []string) ([]netip.Prefix, *fault) {
+func parsePrefixes(id resourceID, texts []string) ([]netip.Prefix, *armError) {
 	var prefixes []netip.Prefix
 	for _, text := range texts {
 		prefix, err := netip.ParsePrefix(text)
@@ -120,7 +120,7 @@ func addressSpace(network *resource) []netip.Prefix {
 	return prefixes
 }
 
-func (s *Sandbox) validateNetwork(w *write) *fault {
+func (s *Sandbox) validateNetwork(w *write) *armError {
 	pruneNulls(w.body)
 	spec, f := propertiesOf[networkSpec](w.body)
 	if f != nil {
@@ -200,7 +200,7 @@ func (s *Sandbox) assumeNetwork(resourceID) object {
 }
 
 // checkNetworkIdle refuses a write while another on the same network, or a child of it, goes on.
-func (s *Sandbox) checkNetworkIdle(w *write, path string) *fault {
+func (s *Sandbox) checkNetworkIdle(w *write, path string) *armError {
 	network := s.find(path)
 	if network == nil || w.preflight {
 		return nil
@@ -229,7 +229,7 @@ func (s *Sandbox) occupyNetwork(w *write, network, res *resource) *reply {
 }
 
 // checkNetworkLink checks that what a resource refers to exists, and that the caller may use it.
-func (s *Sandbox) checkNetworkLink(w *write, from resourceID, target *linkTo, verb string) *fault {
+func (s *Sandbox) checkNetworkLink(w *write, from resourceID, target *linkTo, verb string) *armError {
 	if target == nil || w.preflight {
 		return nil
 	}
@@ -248,12 +248,12 @@ func (s *Sandbox) checkNetworkLink(w *write, from resourceID, target *linkTo, ve
 	return nil
 }
 
-func malformedLink(id string) *fault {
+func malformedLink(id string) *armError {
 	return fail(http.StatusBadRequest, "LinkedInvalidPropertyId",
 		"Property id '%s' is invalid. Expect fully qualified resource Id that start with '/subscriptions/{subscriptionId}' or '/providers/{resourceProviderNamespace}/'.", id)
 }
 
-func (s *Sandbox) validateNATGateway(w *write) *fault {
+func (s *Sandbox) validateNATGateway(w *write) *armError {
 	spec, f := propertiesOf[struct{ PublicIPAddresses []linkTo }](w.body)
 	if f != nil {
 		return f

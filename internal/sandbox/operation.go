@@ -10,13 +10,13 @@ import (
 type operation struct {
 	url  string
 	done bool
-	// fault is why it failed.
-	fault *fault
+	// failure is why it failed.
+	failure *armError
 	// result is the body that its Location gives at the end.
 	result any
 	// byLocation operations answer 202 until they end; the others answer with a status document.
 	byLocation bool
-	waiting    []func(*fault)
+	waiting    []func(*armError)
 }
 
 // begin starts an operation that is polled at path, or if that is empty at a path of ARM's own.
@@ -32,12 +32,12 @@ func (s *Sandbox) begin(r *request, path string) *operation {
 	return op
 }
 
-// finish ends the operation, with a nil fault for success. Only the first call counts.
-func (op *operation) finish(f *fault) {
+// finish ends the operation, with nil for success. Only the first call counts.
+func (op *operation) finish(f *armError) {
 	if op.done {
 		return
 	}
-	op.done, op.fault = true, f
+	op.done, op.failure = true, f
 	for _, resume := range op.waiting {
 		resume(f)
 	}
@@ -45,9 +45,9 @@ func (op *operation) finish(f *fault) {
 }
 
 // then calls resume when the operation ends, or now if it has.
-func (op *operation) then(resume func(*fault)) {
+func (op *operation) then(resume func(*armError)) {
 	if op.done {
-		resume(op.fault)
+		resume(op.failure)
 		return
 	}
 	op.waiting = append(op.waiting, resume)
@@ -71,14 +71,14 @@ func (op *operation) poll() *reply {
 	switch {
 	case op.byLocation && !op.done:
 		return accepted(op)
-	case op.byLocation && op.fault != nil:
-		return op.fault.reply()
+	case op.byLocation && op.failure != nil:
+		return op.failure.reply()
 	case op.byLocation:
 		return respond(http.StatusOK, op.result)
 	case !op.done:
 		return respond(http.StatusOK, object{"status": "Running"})
-	case op.fault != nil:
-		return respond(http.StatusOK, object{"status": "Failed", "error": op.fault})
+	case op.failure != nil:
+		return respond(http.StatusOK, object{"status": "Failed", "error": op.failure})
 	default:
 		return respond(http.StatusOK, object{"status": "Succeeded"})
 	}

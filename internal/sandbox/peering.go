@@ -22,7 +22,7 @@ func (s *Sandbox) installPeerings() {
 	})
 }
 
-func (s *Sandbox) validatePeering(w *write) *fault {
+func (s *Sandbox) validatePeering(w *write) *armError {
 	if w.preflight {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (s *Sandbox) validatePeering(w *write) *fault {
 	return s.checkPeering(w, w.id, addressSpace(s.find(w.id.parent)), member(w.body, "properties"))
 }
 
-func (s *Sandbox) checkPeering(w *write, id resourceID, space []netip.Prefix, properties object) *fault {
+func (s *Sandbox) checkPeering(w *write, id resourceID, space []netip.Prefix, properties object) *armError {
 	if id.name == "" || strings.Contains(id.name, "/") {
 		return fail(http.StatusBadRequest, "InvalidResourceName", "Resource name %s is invalid.", id.name)
 	}

@@ -21,7 +21,7 @@ func (p Policy) denies(w *write) bool {
 	return elsewhere || containsFold(p.DeniedTypes, w.id.typ)
 }
 
-func (s *Sandbox) checkPolicies(w *write) *fault {
+func (s *Sandbox) checkPolicies(w *write) *armError {
 	for _, p := range s.governance.policies {
 		if !p.denies(w) || !slices.Contains(s.ancestry(w.id.path), keyOf(p.Scope)) {
 			continue
@@ -33,7 +33,7 @@ func (s *Sandbox) checkPolicies(w *write) *fault {
 		}})
 		f := fail(http.StatusForbidden, "RequestDisallowedByPolicy", "Resource '%s' was disallowed by policy. Policy identifiers: '%s'.", w.id.name, identifiers)
 		f.Target = w.id.name
-		f.AdditionalInfo = []faultInfo{{Type: "PolicyViolation", Info: object{
+		f.AdditionalInfo = []armErrorInfo{{Type: "PolicyViolation", Info: object{
 			"policyAssignmentId": assignment, "policyAssignmentName": p.Name, "policyAssignmentDisplayName": p.Name, "policyAssignmentScope": p.Scope,
 			"policyDefinitionId": definition, "policyDefinitionDisplayName": p.Name, "policyDefinitionEffect": "deny",
 		}}}

@@ -47,7 +47,7 @@ func (s *Sandbox) installProviders() {
 	const provider = "/subscriptions/{id}/providers/{namespace}"
 	const feature = "/subscriptions/{id}/providers/Microsoft.Features/providers/{namespace}/features/{feature}"
 	s.armRoutes.handle("GET /subscriptions/{id}/providers", s.listProviders)
-	s.armRoutes.handle("GET "+provider, s.withProvider(func(r *request, _ string) *fault { return s.checkProviderRead(r) }))
+	s.armRoutes.handle("GET "+provider, s.withProvider(func(r *request, _ string) *armError { return s.checkProviderRead(r) }))
 	s.armRoutes.handle("POST "+provider+"/register", s.withProvider(s.postRegister))
 	s.armRoutes.handle("POST "+provider+"/unregister", s.withProvider(s.postUnregister))
 	s.armRoutes.handle("GET "+feature, s.serveFeature("read"))
@@ -86,13 +86,13 @@ func (s *Sandbox) registered(subscription, namespace string) bool {
 	return started && !s.now.Before(begun.ready) && (usable || !stalled)
 }
 
-func (s *Sandbox) checkRegistered(id resourceID) *fault {
+func (s *Sandbox) checkRegistered(id resourceID) *armError {
 	if s.registered(id.subscription, id.namespace) {
 		return nil
 	}
 	f := fail(http.StatusConflict, "MissingSubscriptionRegistration",
 		"The subscription is not registered to use namespace '%s'. See https://aka.ms/rps-not-found for how to register subscriptions.", id.namespace)
-	f.Details = []*fault{{Code: f.Code, Target: id.namespace, Message: f.Message}}
+	f.Details = []*armError{{Code: f.Code, Target: id.namespace, Message: f.Message}}
 	return f
 }
 
@@ -116,7 +116,7 @@ func (s *Sandbox) providerView(subscription, namespace string) object {
 }
 
 // checkProviderRead lets through anyone with a role in the subscription.
-func (s *Sandbox) checkProviderRead(r *request) *fault {
+func (s *Sandbox) checkProviderRead(r *request) *armError {
 	res := s.find("/subscriptions/" + r.params["id"])
 	if s.knows(r.caller, res) {
 		return nil
@@ -140,7 +140,7 @@ func (s *Sandbox) listProviders(r *request) *reply {
 	return s.page(r, views)
 }
 
-func (s *Sandbox) namespaceOf(r *request) (string, *fault) {
+func (s *Sandbox) namespaceOf(r *request) (string, *armError) {
 	sent := r.params["namespace"]
 	key := strings.ToLower(sent)
 	if name := cmp.Or(bornRegistered[key], registrable[key], s.subscription(r.params["id"]).providers[key].name); name != "" {
@@ -153,7 +153,7 @@ func (s *Sandbox) namespaceOf(r *request) (string, *fault) {
 }
 
 // withProvider runs act and then shows the provider.
-func (s *Sandbox) withProvider(act func(r *request, namespace string) *fault) handler {
+func (s *Sandbox) withProvider(act func(r *request, namespace string) *armError) handler {
 	return func(r *request) *reply {
 		namespace, f := s.namespaceOf(r)
 		if f == nil {
@@ -166,7 +166,7 @@ func (s *Sandbox) withProvider(act func(r *request, namespace string) *fault) ha
 	}
 }
 
-func (s *Sandbox) postRegister(r *request, namespace string) *fault {
+func (s *Sandbox) postRegister(r *request, namespace string) *armError {
 	id := r.params["id"]
 	if f := s.authorize(r.caller, namespace+"/register/action", "/subscriptions/"+id); f != nil {
 		return f
@@ -181,7 +181,7 @@ func (s *Sandbox) postRegister(r *request, namespace string) *fault {
 	return nil
 }
 
-func (s *Sandbox) postUnregister(r *request, namespace string) *fault {
+func (s *Sandbox) postUnregister(r *request, namespace string) *armError {
 	f := s.authorize(r.caller, namespace+"/unregister/action", "/subscriptions/"+r.params["id"])
 	if f == nil {
 		delete(s.subscription(r.params["id"]).providers, strings.ToLower(namespace))

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-func throttled(r *request, wait time.Duration) *fault {
+func throttled(r *request, wait time.Duration) *armError {
 	code := "TooManyRequests"
 	if cloudOfARM(r.host) != nil {
 		code = "TenantRequestsThrottled"

@@ -160,7 +160,7 @@ func (s *Sandbox) hasImage(reg *registry, image imageName) bool {
 	return reg.holds(image) || s.assume("image "+image.String())
 }
 
-func (s *Sandbox) validateRegistry(w *write) *fault {
+func (s *Sandbox) validateRegistry(w *write) *armError {
 	if !registryNamePattern.MatchString(w.id.name) {
 		return fail(http.StatusBadRequest, "InvalidResourceName",
 			"Invalid resource name: '%s'. Resource names may contain alpha numeric characters only and must be between 5 and 50 characters.", w.id.name)

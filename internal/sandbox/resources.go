@@ -8,8 +8,8 @@ import (
 )
 
 // notFound is ARM's 404 for a resource, or for the group that it would be in.
-func (s *Sandbox) notFound(id resourceID) *fault {
-	var f *fault
+func (s *Sandbox) notFound(id resourceID) *armError {
+	var f *armError
 	switch m := s.modelOf(id); {
 	case id.group != "" && (id.is(groupType) || s.find(id.groupPath()) == nil):
 		f = fail(http.StatusNotFound, "ResourceGroupNotFound", "Resource group '%s' could not be found.", id.group)
@@ -27,7 +27,7 @@ func (s *Sandbox) notFound(id resourceID) *fault {
 }
 
 // checkScope fails unless the scope exists. The empty scope is the tenant.
-func (s *Sandbox) checkScope(scope string) *fault {
+func (s *Sandbox) checkScope(scope string) *armError {
 	id, ok := parsePath(scope)
 	switch {
 	case !ok || id.path != "" && id.name == "":
@@ -40,17 +40,17 @@ func (s *Sandbox) checkScope(scope string) *fault {
 }
 
 // checkAt fails unless the caller may act at a scope, and then unless that exists.
-func (s *Sandbox) checkAt(r *request, action, scope string) *fault {
+func (s *Sandbox) checkAt(r *request, action, scope string) *armError {
 	missing := s.checkScope(scope)
 	return cmp.Or(s.authorize(r.caller, action, scope), missing)
 }
 
 // readable returns a resource if the caller may read it and it exists.
-func (s *Sandbox) readable(r *request, id resourceID) (*resource, *fault) {
+func (s *Sandbox) readable(r *request, id resourceID) (*resource, *armError) {
 	return s.reach(r, id, "read")
 }
 
-func (s *Sandbox) reach(r *request, id resourceID, verb string) (*resource, *fault) {
+func (s *Sandbox) reach(r *request, id resourceID, verb string) (*resource, *armError) {
 	res := s.lookUp(id)
 	if f := s.authorize(r.caller, id.action(verb), id.path); f != nil {
 		return nil, f
@@ -91,7 +91,7 @@ func (s *Sandbox) listResources(r *request, id resourceID) *reply {
 }
 
 // permitted narrows a list to what the caller may read. ARM refuses only a caller with no role in the scope.
-func (s *Sandbox) permitted(r *request, action, scope string, found []*resource) ([]*resource, *fault) {
+func (s *Sandbox) permitted(r *request, action, scope string, found []*resource) ([]*resource, *armError) {
 	f := s.authorize(r.caller, action, scope)
 	if f == nil {
 		return found, nil

@@ -32,7 +32,7 @@ func (s *Sandbox) installRoleAssignments() {
 			s.drop(res)
 			return respond(http.StatusOK, s.view(r, res))
 		},
-		missing: func(id resourceID) *fault {
+		missing: func(id resourceID) *armError {
 			return fail(http.StatusNotFound, "RoleAssignmentNotFound", "The role assignment '%s' is not found.", id.name)
 		},
 	})
@@ -74,7 +74,7 @@ func (s *Sandbox) roleByID(id string) *role {
 	return s.access.roles[strings.ToLower(id[strings.LastIndex(id, "/")+1:])]
 }
 
-func (s *Sandbox) validateAssignment(w *write) *fault {
+func (s *Sandbox) validateAssignment(w *write) *armError {
 	sent, f := decode[assignmentProperties](w.body["properties"])
 	switch {
 	case f != nil:
@@ -101,7 +101,7 @@ func (s *Sandbox) validateAssignment(w *write) *fault {
 	}
 }
 
-func (s *Sandbox) checkAssignable(roleID, scope string) *fault {
+func (s *Sandbox) checkAssignable(roleID, scope string) *armError {
 	id, ok := parseID(roleID)
 	if !ok || !id.is(roleDefinitionType) {
 		return fail(http.StatusBadRequest, "InvalidRoleDefinitionId", "The role definition ID '%s' is not valid.", roleID)
@@ -116,7 +116,7 @@ func (s *Sandbox) checkAssignable(roleID, scope string) *fault {
 	}
 }
 
-func checkCondition(sent assignmentProperties) *fault {
+func checkCondition(sent assignmentProperties) *armError {
 	if sent.Condition == nil || *sent.Condition == "" {
 		return nil
 	}
@@ -130,7 +130,7 @@ func checkCondition(sent assignmentProperties) *fault {
 
 // checkPrincipal takes any GUID that is said to be a service principal, even a client ID, which then gains nothing.
 // https://github.com/Azure/acr/issues/695
-func (s *Sandbox) checkPrincipal(sent assignmentProperties) *fault {
+func (s *Sandbox) checkPrincipal(sent assignmentProperties) *armError {
 	if !containsFold([]string{"", "User", "Group", servicePrincipal, "ForeignGroup", "Device"}, sent.PrincipalType) {
 		return fail(http.StatusBadRequest, "InvalidPrincipalType", "The principal type '%s' is not valid.", sent.PrincipalType)
 	}
@@ -185,7 +185,7 @@ func (s *Sandbox) forgetAssignment(res *resource) {
 	delete(s.access.byName, strings.ToLower(res.id.name))
 }
 
-func (s *Sandbox) checkNotLastOwner(res *resource) *fault {
+func (s *Sandbox) checkNotLastOwner(res *resource) *armError {
 	owners := slices.DeleteFunc(s.children(res.id.subscriptionPath(), roleAssignmentType), func(other *resource) bool {
 		return other.state.(*assignment).role.guid != ownerRole
 	})

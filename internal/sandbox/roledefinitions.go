@@ -89,7 +89,7 @@ func (s *Sandbox) assumeRole(guid, name string) {
 }
 
 // checkRoleRead lets anyone read role definitions at the tenant's scope.
-func (s *Sandbox) checkRoleRead(r *request) *fault {
+func (s *Sandbox) checkRoleRead(r *request) *armError {
 	if scope := r.params["scope"]; scope != "" {
 		return s.checkAt(r, roleDefinitionType+"/read", scope)
 	}
@@ -133,7 +133,7 @@ func (s *Sandbox) listRoles(r *request) *reply {
 	return s.page(r, views)
 }
 
-func (s *Sandbox) validateRole(w *write) *fault {
+func (s *Sandbox) validateRole(w *write) *armError {
 	sent, f := decode[customRole](w.body["properties"])
 	existing, namesake := s.roleByID(w.id.name), s.roleNamed(sent.RoleName)
 	switch {
@@ -162,7 +162,7 @@ func (s *Sandbox) putRole(w *write, res *resource) *reply {
 	return nil
 }
 
-func (s *Sandbox) checkRoleUnassigned(res *resource) *fault {
+func (s *Sandbox) checkRoleUnassigned(res *resource) *armError {
 	for _, held := range s.ofType(roleAssignmentType) {
 		if strings.EqualFold(held.state.(*assignment).role.guid, res.id.name) {
 			return fail(http.StatusConflict, "RoleDefinitionHasAssignments", "There are existing role assignments referencing role %s.", res.id.name)

@@ -42,14 +42,14 @@ func (s *Sandbox) installSpecs() {
 	s.model(model{typ: specVersionType, tracked: true, validate: s.validateSpecVersion, put: s.putSpecVersion})
 }
 
-func checkTemplateName(code, name string, longest int) *fault {
+func checkTemplateName(code, name string, longest int) *armError {
 	if len(name) > longest || !templateNamePattern.MatchString(name) {
 		return fail(http.StatusBadRequest, code, "The provided name '%s' must have 1 to %d characters, each a letter, a digit or one of '-_.()'.", name, longest)
 	}
 	return nil
 }
 
-func validateSpec(w *write) *fault {
+func validateSpec(w *write) *armError {
 	for key, longest := range map[string]int{"displayName": 64, "description": 4096} {
 		if text, _ := member(w.body, "properties")[key].(string); len([]rune(text)) > longest {
 			return fail(http.StatusBadRequest, "InvalidRequestContent", "The property '%s' is longer than %d characters.", key, longest)
@@ -97,7 +97,7 @@ func specKeys(w *write) (main, linked string) {
 }
 
 // sentBundle reads the request again, since w.body has lost the order of keys.
-func sentBundle(w *write) (*template.Bundle, *fault) {
+func sentBundle(w *write) (*template.Bundle, *armError) {
 	sent, f := parseLenient(w.request.body)
 	main, linked := specKeys(w)
 	bundle := &template.Bundle{Main: sent.Get("properties", main)}
@@ -107,7 +107,7 @@ func sentBundle(w *write) (*template.Bundle, *fault) {
 	return bundle, f
 }
 
-func (s *Sandbox) validateSpecVersion(w *write) *fault {
+func (s *Sandbox) validateSpecVersion(w *write) *armError {
 	if f := validateSpec(w); f != nil {
 		return f
 	}
@@ -128,7 +128,7 @@ func (s *Sandbox) validateSpecVersion(w *write) *fault {
 
 // https://github.com/Azure/template-specs/issues/49
 // https://github.com/Azure/azure-powershell/issues/16364
-func checkArtifactPaths(linked []template.Linked) *fault {
+func checkArtifactPaths(linked []template.Linked) *armError {
 	const code = "TemplateSpecVersionInvalidArtifactPath"
 	seen := map[string]bool{}
 	for _, l := range linked {
@@ -160,7 +160,7 @@ func (s *Sandbox) putSpecVersion(w *write, res *resource) *reply {
 
 // specContent reads a spec version for a deployment, whose errors do not say what is wrong.
 // https://github.com/Azure/template-specs/issues/24
-func (s *Sandbox) specContent(r *request, deployment resourceID, versionID string) (*template.Bundle, *fault) {
+func (s *Sandbox) specContent(r *request, deployment resourceID, versionID string) (*template.Bundle, *armError) {
 	const action = specVersionType + "/read"
 	refused := s.authorize(r.caller, action, versionID)
 	switch {

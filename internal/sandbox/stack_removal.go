@@ -7,9 +7,9 @@ import (
 
 // unmanage deletes or detaches resources one at a time, the last written first. One that cannot be deleted
 // stays managed.
-func (s *Sandbox) unmanage(c *caller, res *resource, ids []string, actions unmanageActions, done func(*fault)) {
+func (s *Sandbox) unmanage(c *caller, res *resource, ids []string, actions unmanageActions, done func(*armError)) {
 	var deleted, detached, stuck []string
-	var details []*fault
+	var details []*armError
 	var next func(remaining int)
 	next = func(remaining int) {
 		if remaining == 0 {
@@ -25,7 +25,7 @@ func (s *Sandbox) unmanage(c *caller, res *resource, ids []string, actions unman
 			next(remaining - 1)
 			return
 		}
-		s.deleteAs(c, path, func(f *fault) {
+		s.deleteAs(c, path, func(f *armError) {
 			if f == nil {
 				deleted = append(deleted, path)
 			} else {
@@ -37,7 +37,7 @@ func (s *Sandbox) unmanage(c *caller, res *resource, ids []string, actions unman
 	next(len(ids))
 }
 
-func unmanageFailure(details []*fault) *fault {
+func unmanageFailure(details []*armError) *armError {
 	if details == nil {
 		return nil
 	}
@@ -46,13 +46,13 @@ func unmanageFailure(details []*fault) *fault {
 	return f
 }
 
-func (s *Sandbox) deleteAs(c *caller, path string, done func(*fault)) {
+func (s *Sandbox) deleteAs(c *caller, path string, done func(*armError)) {
 	if s.find(path) == nil {
 		done(nil)
 	} else if answer := s.call(c, http.MethodDelete, path+"?api-version="+cleanupAPIVersion, nil); answer.operation != nil {
 		answer.operation.then(done)
 	} else {
-		done(answer.fault)
+		done(answer.failure)
 	}
 }
 
@@ -71,7 +71,7 @@ func (s *Sandbox) removeStack(r *request, res *resource) *reply {
 	st.managed, st.busy, res.properties()["provisioningState"] = nil, true, "deleting"
 	st.liftDenies()
 	s.after(s.delay(hostileDelay), func() {
-		s.unmanage(r.caller, res, managed, actions, func(f *fault) {
+		s.unmanage(r.caller, res, managed, actions, func(f *armError) {
 			if f == nil {
 				s.drop(res)
 			}

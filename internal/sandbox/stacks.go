@@ -63,7 +63,7 @@ func (s *Sandbox) installStacks() {
 	s.model(model{
 		typ: stackType, inUse: stackBusy, remove: s.removeStack,
 		removed: func(res *resource) { stackOf(res).liftDenies() },
-		missing: func(id resourceID) *fault {
+		missing: func(id resourceID) *armError {
 			return fail(http.StatusNotFound, "DeploymentStackNotFound", "The deployment stack '%s' was not found.", id.path)
 		},
 		actions: map[string]func(*request, *resource) *reply{
@@ -75,7 +75,7 @@ func (s *Sandbox) installStacks() {
 }
 
 // https://github.com/Azure/deployment-stacks/issues/143
-func stackBusy(res *resource) *fault {
+func stackBusy(res *resource) *armError {
 	if !stackOf(res).busy {
 		return nil
 	}
@@ -83,7 +83,7 @@ func stackBusy(res *resource) *fault {
 		"The deployment stack resource '%s' could not be deployed as it is already in a non-terminal state 'Deploying'.", res.id.path)
 }
 
-func (a *unmanageActions) check() *fault {
+func (a *unmanageActions) check() *armError {
 	a.ResourceGroups, a.ManagementGroups = cmp.Or(a.ResourceGroups, "detach"), cmp.Or(a.ManagementGroups, "detach")
 	for _, action := range []string{a.Resources, a.ResourceGroups, a.ManagementGroups} {
 		if !containsFold([]string{"delete", "detach"}, action) {
@@ -106,7 +106,7 @@ func (a unmanageActions) deletes(id resourceID) bool {
 func (d denySettings) denies() bool { return d.Mode != "" && !strings.EqualFold(d.Mode, "none") }
 
 // check also adds the actions that Azure always excludes, so a read differs from what was sent.
-func (d *denySettings) check() *fault {
+func (d *denySettings) check() *armError {
 	if !containsFold([]string{"none", "denyDelete", "denyWriteAndDelete"}, d.Mode) ||
 		len(d.ExcludedPrincipals) > maxExcludedPrincipals || len(d.ExcludedActions) > maxExcludedActions {
 		return fail(http.StatusBadRequest, "InvalidRequestContent",
@@ -123,7 +123,7 @@ func (d *denySettings) check() *fault {
 }
 
 // receiveStack gives the stack's ID and settings, and the deployment that would carry it out.
-func (s *Sandbox) receiveStack(r *request, verb string) (id resourceID, settings stackSettings, sub *submission, f *fault) {
+func (s *Sandbox) receiveStack(r *request, verb string) (id resourceID, settings stackSettings, sub *submission, f *armError) {
 	if sub, f = s.receive(r, stackType, verb, maxStackName); f != nil {
 		return id, settings, nil, f
 	}
@@ -143,7 +143,7 @@ func (s *Sandbox) receiveStack(r *request, verb string) (id resourceID, settings
 	return id, settings, sub, cmp.Or(s.checkHistory(sub), s.resolve(sub))
 }
 
-func (s *Sandbox) checkStackPlace(sub *submission, settings stackSettings) *fault {
+func (s *Sandbox) checkStackPlace(sub *submission, settings stackSettings) *armError {
 	existing := s.find(sub.id.path)
 	switch {
 	case sub.id.parent == "":
@@ -204,18 +204,18 @@ func (s *Sandbox) putStack(r *request) *reply {
 	st.settings, st.template, st.busy = settings, sub.Template(), true
 	st.liftDenies()
 	s.showManaged(res)
-	recordOf(deployment).status.then(func(f *fault) { s.settleStack(r.caller, res, deployment, f, op) })
+	recordOf(deployment).status.then(func(f *armError) { s.settleStack(r.caller, res, deployment, f, op) })
 	return respond(status, s.view(r, res)).polledBy(op)
 }
 
 // settleStack lets go of what the template no longer has. After a failure the stack keeps everything.
-func (s *Sandbox) settleStack(c *caller, res, deployment *resource, failure *fault, op *operation) {
+func (s *Sandbox) settleStack(c *caller, res, deployment *resource, failure *armError, op *operation) {
 	st, made := stackOf(res), recordOf(deployment).made
 	dropped := slices.DeleteFunc(st.managed, func(id string) bool { return containsFold(made, id) })
 	st.managed = nil
 	if failure != nil {
 		st.managed, dropped = dropped, nil
-		failure = &fault{Code: "DeploymentStackDeploymentFailed", Message: "One or more resources could not be deployed.", Details: []*fault{failure}}
+		failure = &armError{Code: "DeploymentStackDeploymentFailed", Message: "One or more resources could not be deployed.", Details: []*armError{failure}}
 	}
 	for _, id := range made {
 		if !containsFold(st.managed, id) {
@@ -227,10 +227,10 @@ func (s *Sandbox) settleStack(c *caller, res, deployment *resource, failure *fau
 			res.properties()[key] = value
 		}
 	}
-	s.unmanage(c, res, dropped, st.settings.ActionOnUnmanage, func(f *fault) { s.endStack(res, cmp.Or(failure, f), op) })
+	s.unmanage(c, res, dropped, st.settings.ActionOnUnmanage, func(f *armError) { s.endStack(res, cmp.Or(failure, f), op) })
 }
 
-func (s *Sandbox) endStack(res *resource, f *fault, op *operation) {
+func (s *Sandbox) endStack(res *resource, f *armError, op *operation) {
 	st, properties := stackOf(res), res.properties()
 	st.busy, properties["provisioningState"] = false, "succeeded"
 	if f != nil {

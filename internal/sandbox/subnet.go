@@ -29,7 +29,7 @@ type subnetSpec struct {
 	RouteTable    *linkTo `json:"routeTable"`
 }
 
-func (spec subnetSpec) prefixes(id resourceID) ([]netip.Prefix, *fault) {
+func (spec subnetSpec) prefixes(id resourceID) ([]netip.Prefix, *armError) {
 	if spec.AddressPrefix != "" {
 		return parsePrefixes(id, []string{spec.AddressPrefix})
 	}
@@ -60,12 +60,12 @@ func (s *Sandbox) installSubnets() {
 			provisionSubnet(res)
 			return s.occupyNetwork(w, s.find(res.id.parent), res)
 		},
-		inUse: func(res *resource) *fault { return subnetsInUse([]*resource{res}) },
+		inUse: func(res *resource) *armError { return subnetsInUse([]*resource{res}) },
 	})
 	s.armRoutes.handle("DELETE /{subnet...}/providers/Microsoft.ContainerInstance/serviceAssociationLinks/default", s.unlinkSubnet)
 }
 
-func (s *Sandbox) validateSubnet(w *write) *fault {
+func (s *Sandbox) validateSubnet(w *write) *armError {
 	pruneNulls(w.body)
 	properties := member(w.body, "properties")
 	if f := s.checkNetworkIdle(w, w.id.parent); f != nil {
@@ -92,7 +92,7 @@ func (s *Sandbox) storedSubnets(network string) []inlineChild {
 }
 
 // checkSubnet makes the checks that need no other subnet.
-func (s *Sandbox) checkSubnet(w *write, id resourceID, properties object) *fault {
+func (s *Sandbox) checkSubnet(w *write, id resourceID, properties object) *armError {
 	if id.name == "" || strings.Contains(id.name, "/") {
 		return fail(http.StatusBadRequest, "InvalidResourceName", "Resource name %s is invalid.", id.name)
 	}
@@ -127,7 +127,7 @@ func (s *Sandbox) checkSubnet(w *write, id resourceID, properties object) *fault
 }
 
 // checkSubnetLayout checks that subnets lie in their network, and apart.
-func checkSubnetLayout(network resourceID, space []netip.Prefix, subnets []inlineChild) *fault {
+func checkSubnetLayout(network resourceID, space []netip.Prefix, subnets []inlineChild) *armError {
 	var taken []netip.Prefix
 	for _, subnet := range subnets {
 		spec, _ := decode[subnetSpec](subnet.Properties)
@@ -181,7 +181,7 @@ func readSubnet(_ *request, res *resource, view object) {
 	}
 }
 
-func subnetsInUse(subnets []*resource) *fault {
+func subnetsInUse(subnets []*resource) *armError {
 	for _, res := range subnets {
 		if res.state.(*subnetState).linked {
 			return fail(http.StatusBadRequest, "InUseSubnetCannotBeDeleted",

@@ -65,7 +65,7 @@ func readSubscription(r *request, res *resource, view object) {
 }
 
 // checkSubscription refuses any request to a subscription that cannot take it.
-func (s *Sandbox) checkSubscription(r *request) *fault {
+func (s *Sandbox) checkSubscription(r *request) *armError {
 	id := subscriptionOf(r.path)
 	if id == "" {
 		return nil
@@ -93,7 +93,7 @@ func (s *Sandbox) checkSubscription(r *request) *fault {
 	}
 }
 
-func subscriptionNotFound(id string) *fault {
+func subscriptionNotFound(id string) *armError {
 	return fail(http.StatusNotFound, "SubscriptionNotFound", "The subscription '%s' could not be found.", id)
 }
 
@@ -137,7 +137,7 @@ func (s *Sandbox) getSubscription(r *request) *reply {
 	return respond(http.StatusOK, s.view(r, s.asRead(r, res)))
 }
 
-func (s *Sandbox) subscriptionAction(name string, act func(*request, *resource) *fault) handler {
+func (s *Sandbox) subscriptionAction(name string, act func(*request, *resource) *armError) handler {
 	return func(r *request) *reply {
 		res := s.find("/subscriptions/" + r.params["id"])
 		f := s.authorize(r.caller, "Microsoft.Subscription/"+name+"/action", res.id.path)
@@ -161,7 +161,7 @@ func (s *Sandbox) amend(r *request, res *resource, key string, value any) {
 	}
 }
 
-func checkDisplayName(name string) *fault {
+func checkDisplayName(name string) *armError {
 	if name == "" {
 		return fail(http.StatusBadRequest, "MissingParameter", "The required parameter 'DisplayName' is missing.")
 	}
@@ -171,7 +171,7 @@ func checkDisplayName(name string) *fault {
 	return nil
 }
 
-func (s *Sandbox) renameSubscription(r *request, res *resource) *fault {
+func (s *Sandbox) renameSubscription(r *request, res *resource) *armError {
 	var sent struct{ SubscriptionName string }
 	if f := r.decode(&sent); f != nil {
 		return f
@@ -183,7 +183,7 @@ func (s *Sandbox) renameSubscription(r *request, res *resource) *fault {
 	return nil
 }
 
-func (s *Sandbox) cancelSubscription(r *request, res *resource) *fault {
+func (s *Sandbox) cancelSubscription(r *request, res *resource) *armError {
 	if len(s.trackedResources(res.id.path)) > 0 && !strings.EqualFold(r.query.Get("IgnoreResourceCheck"), "true") {
 		return fail(http.StatusBadRequest, "ResourcesExistingOnSubscription", "The subscription '%s' cannot be cancelled while it holds resources.", res.id.name)
 	}
@@ -191,7 +191,7 @@ func (s *Sandbox) cancelSubscription(r *request, res *resource) *fault {
 	return nil
 }
 
-func (s *Sandbox) enableSubscription(r *request, res *resource) *fault {
+func (s *Sandbox) enableSubscription(r *request, res *resource) *armError {
 	s.amend(r, res, "state", "Enabled")
 	return nil
 }

@@ -27,7 +27,7 @@ func (s *Sandbox) installTags() {
 }
 
 // checkTags also turns numbers and booleans into text, as ARM does.
-func checkTags(sent any) *fault {
+func checkTags(sent any) *armError {
 	tags, ok := sent.(object)
 	if !ok && sent != nil {
 		return fail(http.StatusBadRequest, "InvalidRequestContent", "The request content was invalid and could not be deserialized: 'tags must be an object'.")
@@ -54,7 +54,7 @@ func checkTags(sent any) *fault {
 	return nil
 }
 
-func checkTag(name string, sent any) *fault {
+func checkTag(name string, sent any) *armError {
 	// The portal's own hidden-link tags hold a resource ID in their name.
 	reserved := strings.ContainsAny(name, notInTagName) && !strings.HasPrefix(name, "hidden-")
 	switch value, isText := sent.(string); {
@@ -81,7 +81,7 @@ func tagKey(tags object, name string) string {
 	return name
 }
 
-func (s *Sandbox) setTags(r *request, res *resource, tags any) *fault {
+func (s *Sandbox) setTags(r *request, res *resource, tags any) *armError {
 	f := cmp.Or(checkTags(tags), s.checkLocks(res.id, http.MethodPut))
 	if f == nil {
 		s.amend(r, res, "tags", tags)
@@ -116,7 +116,7 @@ func (s *Sandbox) serveTags(r *request) *reply {
 	})
 }
 
-func patchedTags(r *request, current object) (object, *fault) {
+func patchedTags(r *request, current object) (object, *armError) {
 	tags := object{}
 	if r.method == http.MethodDelete {
 		return tags, nil

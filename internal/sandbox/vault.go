@@ -109,7 +109,7 @@ func (s *Sandbox) vaultNamed(name string) *resource {
 	return s.plantVault(name)
 }
 
-func (s *Sandbox) validateVault(w *write) *fault {
+func (s *Sandbox) validateVault(w *write) *armError {
 	if !vaultNamePattern.MatchString(w.id.name) || strings.Contains(w.id.name, "--") {
 		return fail(http.StatusBadRequest, "VaultNameNotValid",
 			"The vault name '%s' is invalid. A vault's name must be between 3-24 alphanumeric characters. The name must begin with a letter, end with a letter or digit, and not contain consecutive hyphens.", w.id.name)
@@ -136,7 +136,7 @@ func readVault(r *request, res *resource, view object) {
 	ownProperties(view)["vaultUri"] = vaultURL(r, res.id.name) + "/"
 }
 
-func validateSecret(w *write) *fault {
+func validateSecret(w *write) *armError {
 	sent, f := propertiesOf[struct{ Value *string }](w.body)
 	if f == nil && (sent.Value == nil || !secretNamePattern.MatchString(w.id.name)) {
 		return fail(http.StatusBadRequest, "BadRequest", "The secret '%s' needs a value, and a name of letters, digits and hyphens.", w.id.name)
@@ -191,7 +191,7 @@ func readSecret(r *request, res *resource, view object) {
 }
 
 // secretVersion finds one version of a secret, or with none named, the latest.
-func (s *Sandbox) secretVersion(vault *resource, name, version string) (secretVersion, *fault) {
+func (s *Sandbox) secretVersion(vault *resource, name, version string) (secretVersion, *armError) {
 	if !secretNamePattern.MatchString(name) {
 		return secretVersion{}, fail(http.StatusBadRequest, "BadParameter", "The request URI contains an invalid name: %s", name)
 	}
@@ -212,7 +212,7 @@ func (s *Sandbox) secretVersion(vault *resource, name, version string) (secretVe
 
 // parameterSecret resolves a deployment parameter that refers to Key Vault. The version may be empty.
 // https://learn.microsoft.com/azure/azure-resource-manager/templates/key-vault-parameter
-func (s *Sandbox) parameterSecret(c *caller, parameter, vaultID, name, version string) (string, *fault) {
+func (s *Sandbox) parameterSecret(c *caller, parameter, vaultID, name, version string) (string, *armError) {
 	vault := s.require(vaultID)
 	if vault == nil || !vault.id.is(vaultType) {
 		return "", fail(http.StatusBadRequest, "KeyVaultParameterReferenceNotFound", "The specified KeyVault '%s' could not be found.", vaultID)

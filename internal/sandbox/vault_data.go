@@ -54,12 +54,12 @@ func (s *Sandbox) vaultAt(host string) *resource {
 }
 
 // unknownVault stands for a name that does not resolve.
-func unknownVault(host string) *fault {
+func unknownVault(host string) *armError {
 	return fail(http.StatusNotFound, "VaultNotFound", "There is no vault at %s.", host)
 }
 
 // authorizeSecret follows the vault's roles or its access policies, never both.
-func (s *Sandbox) authorizeSecret(c *caller, vault *resource, name, permission string) *fault {
+func (s *Sandbox) authorizeSecret(c *caller, vault *resource, name, permission string) *armError {
 	spec, _ := propertiesOf[vaultSpec](vault.body)
 	if !spec.RBAC {
 		for _, policy := range spec.AccessPolicies {
@@ -83,12 +83,12 @@ func (s *Sandbox) authorizeSecret(c *caller, vault *resource, name, permission s
 }
 
 // vaultRefusal puts the precise code where Key Vault does.
-func vaultRefusal(f *fault) *reply {
+func vaultRefusal(f *armError) *reply {
 	return respond(f.status, object{"error": object{"code": "Forbidden", "message": f.Message, "innererror": object{"code": f.Code}}})
 }
 
 // secretAt reads a secret by its URL, as a container would.
-func (s *Sandbox) secretAt(c *caller, address string) (string, *fault) {
+func (s *Sandbox) secretAt(c *caller, address string) (string, *armError) {
 	parsed, err := url.Parse(address)
 	if err != nil || s.vaultAt(parsed.Host) == nil {
 		return "", unknownVault(address)

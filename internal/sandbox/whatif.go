@@ -33,7 +33,7 @@ func rawJSON(n *template.Node) json.RawMessage {
 	return json.RawMessage(n.String())
 }
 
-// whatIf accepts the request, and gives a fault in the template only in the result, under HTTP 200.
+// whatIf accepts the request, and reports an error in the template only in the result, under HTTP 200.
 func (s *Sandbox) whatIf(r *request) *reply {
 	sub, f := s.receiveDeployment(r, "whatIf/action")
 	if f != nil {

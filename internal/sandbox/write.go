@@ -25,12 +25,12 @@ func (s *Sandbox) putResource(r *request, id resourceID) *reply {
 
 // preflight makes the checks of a PUT that do not need its group or parent to exist: content,
 // policy and the model's validate hook. The caller's right to write is not among them.
-func (s *Sandbox) preflight(c *caller, id resourceID, apiVersion string, body any) *fault {
+func (s *Sandbox) preflight(c *caller, id resourceID, apiVersion string, body any) *armError {
 	r := internalRequest(c, http.MethodPut, id.path+"?api-version="+apiVersion, body)
 	return s.checkContent(&write{request: r, id: id, preflight: true})
 }
 
-func (s *Sandbox) checkTarget(w *write) *fault {
+func (s *Sandbox) checkTarget(w *write) *armError {
 	id := w.id
 	missing := s.checkScope(id.parent)
 	if f := s.authorize(w.caller, id.action("write"), id.path); f != nil {
@@ -49,11 +49,11 @@ func (s *Sandbox) checkTarget(w *write) *fault {
 	return cmp.Or(s.checkRegistered(id), s.checkNotDeleting(id), s.checkLocks(id, http.MethodPut))
 }
 
-func (s *Sandbox) checkContent(w *write) *fault {
+func (s *Sandbox) checkContent(w *write) *armError {
 	if existing := s.find(w.id.path); existing != nil {
 		w.previous = existing.body
 	}
-	var f *fault
+	var f *armError
 	if w.body, f = readBody(w.request); f != nil {
 		return f
 	}
@@ -72,7 +72,7 @@ func (s *Sandbox) checkContent(w *write) *fault {
 	return nil
 }
 
-func readBody(r *request) (object, *fault) {
+func readBody(r *request) (object, *armError) {
 	var sent object
 	if f := r.decode(&sent); f != nil {
 		return nil, f

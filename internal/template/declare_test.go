@@ -20,7 +20,7 @@ const declaring = `{
 		"exported": {"type": "SecureString", "defaultValue": null}},
 	"outputs": {"IOT_HUB": {"$ref": "#/definitions/subnet"}, "login": {"$ref": "#/definitions/login"}}}`
 
-func TestCheckNamesTheFault(t *testing.T) {
+func TestCheckNamesTheMistake(t *testing.T) {
 	declared := Declare(mustParse(t, declaring))
 	for given, want := range map[string]string{
 		`"SKU": {"value": "premium"}, "zones": {"value": ["2"]}, "exported": {"reference": {}}`: "",

@@ -7,7 +7,7 @@ import (
 	"github.com/azvend/azvend/internal/problem"
 )
 
-// Error is a fault in a template or its parameters, worded as Azure words it.
+// Error is a mistake in a template or its parameters, worded as Azure words it.
 type Error struct {
 	Code    string
 	Message string
@@ -19,7 +19,7 @@ type Error struct {
 
 	reason     string
 	node       *Node
-	parameters bool // the given values are at fault, not the template
+	parameters bool // the given values are wrong, not the template
 	pending    bool // it can be done once the deployment runs
 	limit      bool // Azure raises its limits from time to time, so a preview does not insist on them
 }
@@ -53,7 +53,7 @@ func (e *Error) Error() string {
 	return e.Message
 }
 
-// Problem gives the fault with its place in the user's file.
+// Problem gives the error with its place in the user's file.
 func (e *Error) Problem() *problem.Problem {
 	cause, fix := problem.Template, "correct the template, or the parameter values that it is given"
 	if e.parameters {

@@ -63,7 +63,7 @@ func TestExpressions(t *testing.T) {
 	}
 }
 
-func TestExpressionFaults(t *testing.T) {
+func TestExpressionErrors(t *testing.T) {
 	for expression, want := range map[string]string{
 		"[concat('a']":                          "expected token 'RightParenthesis'",
 		"[concat('a)]":                          "expected token 'SingleQuote'",

@@ -51,7 +51,7 @@ func choose(e env, args []*expression) (*Node, error) {
 }
 
 // junction stops at the first argument that decides the result. One after an unknown might never be reached,
-// so its failure is no fault.
+// so its error is ignored.
 func junction(name string, decisive bool) function {
 	return lazy(2, many, func(e env, args []*expression) (*Node, error) {
 		result := Bool(!decisive)

@@ -86,8 +86,8 @@ func (p *packer) follow(ctx context.Context, template *Node, chain []string) {
 	// The visitor changes nothing and never fails.
 	_, _ = rewriteLinks(template, func(properties, link *Node) (*Node, error) {
 		stored := linkPath(chain[len(chain)-1], link.Text())
-		if fault := p.checkLink(link, stored, chain); fault != nil {
-			p.problems.Add(fault.At(link.Position()))
+		if invalid := p.checkLink(link, stored, chain); invalid != nil {
+			p.problems.Add(invalid.At(link.Position()))
 		} else if !p.seen[strings.ToLower(stored)] {
 			p.seen[strings.ToLower(stored)] = true
 			p.add(ctx, link, append(slices.Clone(chain), stored))

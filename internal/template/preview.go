@@ -24,9 +24,9 @@ type Forecast struct {
 	Resources []*Resource
 	// Outputs is an object of {"type": ..., "value": ...}, where any part of a value may be unknown.
 	Outputs *Node
-	// Gaps is what could not be worked out. None is a fault.
+	// Gaps is what could not be worked out. A gap is not an error.
 	Gaps []Gap
-	// Err is the first fault for which Azure would refuse or fail the deployment.
+	// Err is the first error for which Azure would refuse or fail the deployment.
 	Err *Error
 }
 
@@ -80,7 +80,7 @@ func (p *previewer) addGap(gap Gap) {
 	}
 }
 
-// note keeps an error as a fault if it is sure to happen, and else as a gap.
+// note records an error as Forecast.Err if it is sure to happen, and else as a gap.
 func (p *previewer) note(err error, uncertain bool) {
 	e, ok := errors.AsType[*Error](err)
 	switch {

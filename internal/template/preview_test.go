@@ -133,7 +133,7 @@ func TestPreviewNeverGuesses(t *testing.T) {
 	}
 }
 
-func TestTemplateFaults(t *testing.T) {
+func TestTemplateErrors(t *testing.T) {
 	for sections, want := range map[string]string{
 		`"parameters": {"p": {"type": "int"}}, ` + resourcesOf():                                          "Deployment template validation failed: 'The value for the template parameter 'p' at line '1' and column '90' is not provided.'.",
 		`"parameters": {"p": {"type": "int", "defaultValue": 3, "allowedValues": [1]}}, ` + resourcesOf(): "not part of the allowed value(s)",
@@ -221,8 +221,8 @@ func FuzzPreview(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if fault := Preview(Deployment{Scope: testGroup, Bundle: &Bundle{Main: main}}, PreviewOptions{}).Err; fault != nil && fault.Message == "" {
-			t.Errorf("a fault with no message: %+v", fault)
+		if err := Preview(Deployment{Scope: testGroup, Bundle: &Bundle{Main: main}}, PreviewOptions{}).Err; err != nil && err.Message == "" {
+			t.Errorf("a fault with no message: %+v", err)
 		}
 	})
 }

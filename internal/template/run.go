@@ -69,7 +69,7 @@ type slot struct {
 }
 
 // Prepare does what Azure does before it accepts a deployment: it binds the parameters, and works out the
-// variables, the resources and their order. A fault in the template is an [*Error].
+// variables, the resources and their order. A mistake in the template is an [*Error].
 func Prepare(d Deployment, cloud Cloud) (*Run, error) {
 	if d.budget == nil {
 		d.budget = &budget{}
