@@ -96,13 +96,13 @@ func (c *Client) BuildImage(ctx context.Context, registry ID, build ImageBuild) 
 	if err != nil {
 		return BuildRun{}, err
 	}
-	source := build.Remote
-	if source == "" {
-		if source, err = c.uploadContext(ctx, registries, registry, build.Archive); err != nil {
+	contextLocation := build.Remote
+	if contextLocation == "" {
+		if contextLocation, err = c.uploadContext(ctx, registries, registry, build.Archive); err != nil {
 			return BuildRun{}, err
 		}
 	}
-	request, version := build.request(source)
+	request, version := build.request(contextLocation)
 	poller, err := Begin[Tracked](ctx, c, http.MethodPost, registry.String()+"/scheduleRun", version, request)
 	if err != nil {
 		return BuildRun{}, err
@@ -136,9 +136,9 @@ type buildRequest struct {
 	} `json:"credentials,omitzero"`
 }
 
-func (b ImageBuild) request(source string) (_ buildRequest, apiVersion string) {
+func (b ImageBuild) request(contextLocation string) (_ buildRequest, apiVersion string) {
 	request := buildRequest{
-		Type: "DockerBuildRequest", SourceLocation: source, DockerFilePath: b.Dockerfile, Target: b.Stage,
+		Type: "DockerBuildRequest", SourceLocation: contextLocation, DockerFilePath: b.Dockerfile, Target: b.Stage,
 		ImageNames: []string{b.Image.Path()}, IsPushEnabled: true,
 	}
 	request.Platform.OS, request.Platform.Architecture = b.OS, "amd64"

@@ -26,11 +26,11 @@ func (d *Doctor) Split(ctx context.Context, failure *azure.Error) []*azure.Error
 // deployment that held it, and only the operations say more.
 func (d *Doctor) culprit(ctx context.Context, cause azure.Detail, deployment string) string {
 	for range mostDeploymentsRead {
-		source := deploymentOf(cmp.Or(cause.Target, deployment))
-		if source == "" {
+		holder := deploymentOf(cmp.Or(cause.Target, deployment))
+		if holder == "" {
 			break
 		}
-		operations := d.failedOperations(ctx, source)
+		operations := d.failedOperations(ctx, holder)
 		i := slices.IndexFunc(operations, func(operation azure.Detail) bool {
 			return slices.ContainsFunc(operation.Leaves(), func(leaf azure.Detail) bool { return leaf.Code == cause.Code && leaf.Message == cause.Message })
 		})

@@ -34,14 +34,14 @@ func (d *Doctor) leaves(ctx context.Context, failure *azure.Error) []azure.Detai
 	expand = func(detail azure.Detail, deployment string) []azure.Detail {
 		var leaves []azure.Detail
 		for _, leaf := range detail.Leaves() {
-			source := cmp.Or(deploymentOf(leaf.Target), deployment)
-			if !isHollow(leaf) || source == "" || visited[azure.IDKey(source)] || len(visited) == mostDeploymentsRead {
+			holder := cmp.Or(deploymentOf(leaf.Target), deployment)
+			if !isHollow(leaf) || holder == "" || visited[azure.IDKey(holder)] || len(visited) == mostDeploymentsRead {
 				leaves = append(leaves, leaf)
 				continue
 			}
-			visited[azure.IDKey(source)] = true
+			visited[azure.IDKey(holder)] = true
 			var deeper []azure.Detail
-			for _, failed := range d.failedOperations(ctx, source) {
+			for _, failed := range d.failedOperations(ctx, holder) {
 				deeper = append(deeper, expand(failed, "")...)
 			}
 			if len(deeper) == 0 {

@@ -43,7 +43,7 @@ func (g *gitHub) Annotate(p *problem.Problem) {
 	}
 	properties := []string{"title=" + gitHubProperty.Replace("azvend: "+string(p.Cause))}
 	if p.File != "" {
-		properties = append(properties, "file="+gitHubProperty.Replace(g.oneLine(g.sourcePath(p.File, "GITHUB_WORKSPACE"))))
+		properties = append(properties, "file="+gitHubProperty.Replace(g.oneLine(g.repositoryPath(p.File, "GITHUB_WORKSPACE"))))
 	}
 	if p.Line > 0 {
 		properties = append(properties, fmt.Sprintf("line=%d", p.Line), fmt.Sprintf("col=%d", max(p.Column, 1)))

@@ -72,8 +72,8 @@ func (j *job) roomFor(severity problem.Severity) bool {
 	return j.annotations[severity] <= mostAnnotations
 }
 
-// sourcePath gives a file's path in the repository, by which a host finds the line to annotate.
-func (j *job) sourcePath(file, checkoutVariable string) string {
+// repositoryPath gives a file's path in the repository, by which a host finds the line to annotate.
+func (j *job) repositoryPath(file, checkoutVariable string) string {
 	if absolute, err := filepath.Abs(file); err == nil {
 		if relative, err := filepath.Rel(j.getenv(checkoutVariable), absolute); err == nil && filepath.IsLocal(relative) {
 			file = relative

@@ -61,7 +61,7 @@ func (a *pipelines) Annotate(p *problem.Problem) {
 	}
 	properties := []string{"type=" + string(p.Severity), "code=" + string(p.Cause)}
 	if p.File != "" {
-		properties = append(properties, "sourcepath="+a.oneLine(a.sourcePath(p.File, "BUILD_SOURCESDIRECTORY")))
+		properties = append(properties, "sourcepath="+a.oneLine(a.repositoryPath(p.File, "BUILD_SOURCESDIRECTORY")))
 	}
 	if p.Line > 0 {
 		properties = append(properties, fmt.Sprintf("linenumber=%d", p.Line), fmt.Sprintf("columnnumber=%d", max(p.Column, 1)))

@@ -155,7 +155,7 @@ func (p *parser) mapping(node *yaml.Node, depth int) *value.Value {
 		key, content := pair[0], pair[1]
 		switch {
 		case key.ShortTag() == "!!merge":
-			inherited = append(inherited, p.mergeSources(content, depth)...)
+			inherited = append(inherited, p.inheritedEntries(content, depth)...)
 		case !p.usableKey(key, node.Style == yaml.FlowStyle && content.ShortTag() == "!!null"):
 		case lines[key.Value] != 0:
 			p.fail(key, "keep one of them", "the key %q is defined twice: first on line %d", key.Value, lines[key.Value])
@@ -189,19 +189,19 @@ func (p *parser) usableKey(key *yaml.Node, aloneInBraces bool) bool {
 	return false
 }
 
-// mergeSources gives the entries that a "<<" key brings in.
-func (p *parser) mergeSources(node *yaml.Node, depth int) []value.Entry {
+// inheritedEntries gives the entries that a "<<" key brings in.
+func (p *parser) inheritedEntries(node *yaml.Node, depth int) []value.Entry {
 	converted := p.convert(node, depth+1)
-	sources := []*value.Value{converted}
+	mappings := []*value.Value{converted}
 	if converted.Kind == value.List {
-		sources = converted.Items
+		mappings = converted.Items
 	}
 	var entries []value.Entry
-	for _, source := range sources {
-		if source.Kind != value.Map && source.Kind != value.Unknown && !p.exhausted {
+	for _, mapping := range mappings {
+		if mapping.Kind != value.Map && mapping.Kind != value.Unknown && !p.exhausted {
 			p.fail(node, "refer to the anchor of a map", `"<<" takes a map, or a list of maps`)
 		}
-		entries = append(entries, source.Entries...)
+		entries = append(entries, mapping.Entries...)
 	}
 	return entries
 }

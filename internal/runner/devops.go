@@ -56,7 +56,7 @@ func devOpsProgram(s *settings) program {
 }
 
 // onceReachable waits for the way out, which Microsoft's image sleeps for. An identity's token comes without one.
-func onceReachable(client *azure.Client, organization pool.Organization, token tokenSource) tokenSource {
+func onceReachable(client *azure.Client, organization pool.Organization, token tokenFunc) tokenFunc {
 	return func(ctx context.Context) (string, error) {
 		waiting, stop := context.WithTimeout(ctx, networkLimit)
 		defer stop()

@@ -20,7 +20,7 @@ func gitHubProgram(s *settings) program {
 	if secret == nil {
 		s.refuse("put the App's key or a personal access token in Key Vault, and set "+EnvSecretURL, "a runner has no credential to register with")
 	}
-	mint := func(issue func(*pool.GitHub, context.Context) (string, error)) tokenSource {
+	mint := func(issue func(*pool.GitHub, context.Context) (string, error)) tokenFunc {
 		return func(ctx context.Context) (_ string, err error) {
 			if options.Secret, err = secret(ctx); err != nil {
 				return "", err

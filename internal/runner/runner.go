@@ -44,8 +44,8 @@ type Options struct {
 	OnSecret func(secret string)
 }
 
-// A tokenSource gives a credential that is fresh at the time of the call.
-type tokenSource func(context.Context) (string, error)
+// A tokenFunc gives a credential that is fresh at the time of the call.
+type tokenFunc func(context.Context) (string, error)
 
 // A program says how to drive one service's official agent.
 type program struct {
@@ -56,7 +56,7 @@ type program struct {
 	// state lists the files that config.sh leaves. The first is there while the agent is configured.
 	state                  []string
 	configure, run, remove invocation
-	registration, removal  tokenSource
+	registration, removal  tokenFunc
 	// relaunchCodes are the exit codes with which run.sh asks to be started again.
 	relaunchCodes []int
 	// staysAfterJob keeps the registration of an agent that has done its one job.
@@ -157,8 +157,8 @@ func (a *Agent) deregister(ctx context.Context) {
 
 // invokeWithToken gets the token only now, since one from an earlier start, or from this one, may have expired.
 // https://github.com/myoung34/docker-github-actions-runner/issues/235
-func (a *Agent) invokeWithToken(ctx context.Context, call invocation, source tokenSource) error {
-	token, err := source(ctx)
+func (a *Agent) invokeWithToken(ctx context.Context, call invocation, getToken tokenFunc) error {
+	token, err := getToken(ctx)
 	if err != nil {
 		return err
 	}

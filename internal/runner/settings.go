@@ -71,7 +71,7 @@ func (s *settings) client() *azure.Client {
 }
 
 // secret gives the credential in a variable, or else the one in Key Vault. It is nil if there is neither.
-func (s *settings) secret(client *azure.Client, variable string) tokenSource {
+func (s *settings) secret(client *azure.Client, variable string) tokenFunc {
 	given, address := s.get(variable), s.get(EnvSecretURL)
 	switch {
 	case given != "" && address != "":

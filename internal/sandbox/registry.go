@@ -24,7 +24,7 @@ type registryService struct {
 	// byName is keyed in lower case.
 	byName map[string]*registry
 	tokens map[string]registryToken
-	// blobs holds the build sources and logs, by path.
+	// blobs holds the build contexts and logs, by path.
 	blobs map[string][]byte
 }
 

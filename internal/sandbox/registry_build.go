@@ -16,10 +16,10 @@ import (
 	"strings"
 )
 
-// buildStorage is the storage account in which ACR Tasks keeps sources and logs.
+// buildStorage is the storage account in which ACR Tasks keeps build contexts and logs.
 const buildStorage = "acrtasks.blob."
 
-// A buildRun is one run of ACR Tasks. Nothing is built: it passes if its source has the Dockerfile and target.
+// A buildRun is one run of ACR Tasks. Nothing is built: it passes if its context has the Dockerfile and target.
 type buildRun struct {
 	id, status, failure string
 	images              []imageName
@@ -104,7 +104,7 @@ func (s *Sandbox) finishBuild(reg *registry, run *buildRun, sent buildRequest, m
 		err = errors.New("when specifying push, at least one credential is required")
 	} else if !strings.HasPrefix(sent.SourceLocation, "https://") {
 		// A Git repository's content cannot be seen from here, so it builds.
-		err = checkBuildSource(s.registries.blobs["/"+reg.res.id.name+"/"+sent.SourceLocation], sent)
+		err = checkBuildContext(s.registries.blobs["/"+reg.res.id.name+"/"+sent.SourceLocation], sent)
 	}
 	if err != nil {
 		run.status, run.failure = "Failed", "failed during run, err: exit status 1"
@@ -123,7 +123,7 @@ func (s *Sandbox) finishBuild(reg *registry, run *buildRun, sent buildRequest, m
 	s.registries.blobs[run.logPath(reg.res)] = fmt.Appendf(nil, "%sRun ID: %s was successful\n", log, run.id)
 }
 
-func checkBuildSource(archive []byte, sent buildRequest) error {
+func checkBuildContext(archive []byte, sent buildRequest) error {
 	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
 		return fmt.Errorf("failed to download context: %w", err)

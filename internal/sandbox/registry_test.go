@@ -51,16 +51,16 @@ func TestImportImage(t *testing.T) {
 func TestABuildNeedsItsDockerfileAndTarget(t *testing.T) {
 	inScene(t, sandbox.Options{}, func(s *scene) {
 		const dockerfile = "FROM scratch AS agent\n"
-		var source bytes.Buffer
-		zipped := gzip.NewWriter(&source)
+		var buildContext bytes.Buffer
+		zipped := gzip.NewWriter(&buildContext)
 		files := tar.NewWriter(zipped)
 		s.must(files.WriteHeader(&tar.Header{Name: "./Dockerfile", Size: int64(len(dockerfile))}))
 		_, err := files.Write([]byte(dockerfile))
 		s.must(errors.Join(err, files.Close(), zipped.Close()))
 
 		upload := s.arm(http.MethodPost, sceneRegistry+"/listBuildSourceUploadUrl", "")
-		s.send(http.MethodPut, upload.at("uploadUrl"), source.String()).is(http.StatusBadRequest)
-		s.send(http.MethodPut, upload.at("uploadUrl"), source.String(), "x-ms-blob-type", "BlockBlob").is(http.StatusCreated)
+		s.send(http.MethodPut, upload.at("uploadUrl"), buildContext.String()).is(http.StatusBadRequest)
+		s.send(http.MethodPut, upload.at("uploadUrl"), buildContext.String(), "x-ms-blob-type", "BlockBlob").is(http.StatusCreated)
 		build := func(file, target, status, log string) {
 			run := s.arm(http.MethodPost, sceneRegistry+"/scheduleRun", `{"type": "DockerBuildRequest", "platform": {"os": "Linux"}, "imageNames": ["built:1"],
 				"dockerFilePath": "`+file+`", "target": "`+target+`", "sourceLocation": "`+upload.at("relativePath")+`"}`).at("id")

@@ -26,7 +26,7 @@ func buildBicepParameters(ctx context.Context, file string) (*Node, problem.List
 	if built == nil {
 		return nil, problems
 	}
-	n, more := parse([]byte(built.Get("parametersJson").Text()), built.source)
+	n, more := parse([]byte(built.Get("parametersJson").Text()), built.origin)
 	return n, append(problems, more...)
 }
 
@@ -54,7 +54,7 @@ func runBicep(ctx context.Context, verb, file string) (*Node, problem.List) {
 		}
 		return nil, problems
 	}
-	n, more := parse(output, &source{file: file, compiled: true})
+	n, more := parse(output, &origin{file: file, compiled: true})
 	return n, append(problems, more...)
 }
 

@@ -20,7 +20,7 @@ func ReadFile(file string) (*Node, problem.List) {
 	if err != nil {
 		return nil, problem.List{unreadable(file, err)}
 	}
-	return parse(data, &source{file: file})
+	return parse(data, &origin{file: file})
 }
 
 func readLimited(file string) ([]byte, error) {

@@ -100,7 +100,7 @@ func TestLoadParameters(t *testing.T) {
 }
 
 func TestLocateFollowsAnErrorsPath(t *testing.T) {
-	main, _ := parse([]byte("{\"parameters\": {\n\"a.b\": {}},\n\"resources\": [{},\n{\"name\":\n1}]}"), &source{file: "t.json"})
+	main, _ := parse([]byte("{\"parameters\": {\n\"a.b\": {}},\n\"resources\": [{},\n{\"name\":\n1}]}"), &origin{file: "t.json"})
 	for path, want := range map[string]int{
 		"properties.template.parameters['a.b']": 2, "properties.template.resources[1].Name": 5, "resources[1].absent.x": 4, "": 1,
 	} {

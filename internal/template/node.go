@@ -47,7 +47,7 @@ type Node struct {
 	text         string
 	items        []*Node
 	members      []Member
-	source       *source
+	origin       *origin
 	parsed       atomic.Pointer[expression]
 }
 
@@ -57,7 +57,7 @@ type Member struct {
 	Value *Node
 }
 
-type source struct {
+type origin struct {
 	file string
 	// Lines of compiled Bicep say nothing about the file that the user wrote.
 	compiled bool
@@ -222,7 +222,7 @@ func (n *Node) Without(keys ...string) *Node {
 // at gives a node that is not yet shared the position of another.
 func (n *Node) at(other *Node) *Node {
 	if other != nil {
-		n.line, n.column, n.source = other.line, other.column, other.source
+		n.line, n.column, n.origin = other.line, other.column, other.origin
 	}
 	return n
 }
@@ -230,12 +230,12 @@ func (n *Node) at(other *Node) *Node {
 // Position gives the node's place in the user's file, as far as it is known.
 func (n *Node) Position() problem.Position {
 	switch {
-	case n == nil || n.source == nil:
+	case n == nil || n.origin == nil:
 		return problem.Position{}
-	case n.source.compiled:
-		return problem.Position{File: n.source.file}
+	case n.origin.compiled:
+		return problem.Position{File: n.origin.file}
 	default:
-		return problem.Position{File: n.source.file, Line: int(n.line), Column: int(n.column)}
+		return problem.Position{File: n.origin.file, Line: int(n.line), Column: int(n.column)}
 	}
 }
 

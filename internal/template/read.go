@@ -42,8 +42,8 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 }
 
 // parse gives a nil node when the last of the problems is an error.
-func parse(data []byte, from *source) (*Node, problem.List) {
-	r := &reader{source: from, line: 1, column: 1}
+func parse(data []byte, from *origin) (*Node, problem.List) {
+	r := &reader{origin: from, line: 1, column: 1}
 	n, err := r.document(data)
 	if err != nil {
 		r.problems.Add(problem.Errorf(problem.Template, "%v", err).At(r.position()))
@@ -57,14 +57,14 @@ type reader struct {
 	line, column int32
 	nodes        int
 	embedded     bool // the text is the argument of json(), where 'a' and .5 will do too
-	source       *source
+	origin       *origin
 	problems     problem.List
 }
 
 func (r *reader) position() problem.Position {
 	p := problem.Position{Line: int(r.line), Column: int(r.column)}
-	if r.source != nil {
-		p.File = r.source.file
+	if r.origin != nil {
+		p.File = r.origin.file
 	}
 	return p
 }
@@ -158,7 +158,7 @@ func (r *reader) value(depth int) (n *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n.line, n.column, n.source = line, column, r.source
+	n.line, n.column, n.origin = line, column, r.origin
 	return n, nil
 }
 

@@ -53,7 +53,7 @@ func TestParseSaysWhereItStopped(t *testing.T) {
 }
 
 func TestRepeatedKeyIsAWarning(t *testing.T) {
-	n, problems := parse([]byte("{\"a\": 1,\n \"b\": 2,\n \"a\": 3}"), &source{file: "t.json"})
+	n, problems := parse([]byte("{\"a\": 1,\n \"b\": 2,\n \"a\": 3}"), &origin{file: "t.json"})
 	if n.String() != `{"a":3,"b":2}` || problems.Failed() || !strings.HasPrefix(problems.Error(), `t.json:3:2: warning: template: key "a" is repeated`) {
 		t.Errorf("got %s, %v", n, problems)
 	}
