@@ -62,7 +62,7 @@ func takeTurns(ctx context.Context, buckets []*bucket) ([]ticket, error) {
 	for _, b := range buckets {
 		turn, err := b.take(ctx)
 		if err != nil {
-			settle(tickets, nil)
+			reconcileBuckets(tickets, nil)
 			return nil, err
 		}
 		tickets = append(tickets, turn)
@@ -98,8 +98,8 @@ func (b *bucket) hold(pause time.Duration) {
 	})
 }
 
-// settle corrects each bucket by what the reply says remains, since other runs may draw on it too.
-func settle(tickets []ticket, resp *http.Response) {
+// reconcileBuckets corrects each bucket by what the reply says remains, since other runs may draw on it too.
+func reconcileBuckets(tickets []ticket, resp *http.Response) {
 	for _, t := range tickets {
 		b := t.bucket
 		b.update(func() {

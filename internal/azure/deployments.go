@@ -146,7 +146,7 @@ func (c *Client) Deploy(ctx context.Context, id string, request DeploymentReques
 		return c.JoinDeployment(ctx, id, before)
 	}
 	if failure, ok := AsError(err); ok && failure.Status < http.StatusBadRequest {
-		return nil, c.placeFailure(ctx, id, failure, before)
+		return nil, c.attributeFailure(ctx, id, failure, before)
 	}
 	if err != nil {
 		return nil, err
@@ -157,9 +157,9 @@ func (c *Client) Deploy(ctx context.Context, id string, request DeploymentReques
 	return &done, nil
 }
 
-// placeFailure ties an operation's error to its deployment. It keeps that error whatever the read gives, since a run
+// attributeFailure ties an operation's error to its deployment. It keeps that error whatever the read gives, since a run
 // that fails early leaves no record: https://github.com/Azure/bicep/issues/18455
-func (c *Client) placeFailure(ctx context.Context, id string, failure *Error, before *Deployment) *Error {
+func (c *Client) attributeFailure(ctx context.Context, id string, failure *Error, before *Deployment) *Error {
 	failure.Resource = id
 	if record, _ := c.Deployment(Impatient(ctx), id); record != nil && !record.sameRun(before) {
 		failure.Resource = cmp.Or(record.Properties.DeploymentID, id)

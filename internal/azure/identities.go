@@ -66,7 +66,7 @@ func (c *Client) Federations(ctx context.Context, identity string) ([]Federation
 
 // PutFederation makes or updates a federated credential.
 func (c *Client) PutFederation(ctx context.Context, id string, federation Federation) error {
-	return aloneOnIdentity(ctx, func(ctx context.Context) error {
+	return retryWhileIdentityBusy(ctx, func(ctx context.Context) error {
 		_, err := Send[struct{}](ctx, c, http.MethodPut, id, identityVersion, enveloped[Federation]{Properties: federation})
 		return err
 	})
@@ -74,14 +74,14 @@ func (c *Client) PutFederation(ctx context.Context, id string, federation Federa
 
 // DeleteFederation removes a federated credential.
 func (c *Client) DeleteFederation(ctx context.Context, id string) error {
-	return aloneOnIdentity(ctx, func(ctx context.Context) error {
+	return retryWhileIdentityBusy(ctx, func(ctx context.Context) error {
 		return Delete(ctx, c, id, identityVersion, Wait{For: "the federated credential to be deleted"})
 	})
 }
 
-// aloneOnIdentity outlasts another run's write, since an identity takes one at a time.
+// retryWhileIdentityBusy outlasts another run's write, since an identity takes one at a time.
 // https://learn.microsoft.com/entra/workload-id/workload-identity-federation-considerations
-func aloneOnIdentity(ctx context.Context, write func(context.Context) error) error {
+func retryWhileIdentityBusy(ctx context.Context, write func(context.Context) error) error {
 	wait := Wait{For: "another write to the identity's credentials", Limit: failingLimit}
 	return RetryWhile(ctx, wait, write, "ConcurrentFederatedIdentityCredentialsWritesForSingleManagedIdentity")
 }

@@ -102,15 +102,15 @@ func (x *exchange) run() (*http.Response, error) {
 			return nil, err
 		}
 		if err := x.recheck(ctx, tries); err != nil {
-			settle(tickets, nil)
+			reconcileBuckets(tickets, nil)
 			return nil, err
 		}
 		resp, err := x.try(ctx, token)
-		settle(tickets, resp)
+		reconcileBuckets(tickets, resp)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		next, err := x.judge(resp, err)
+		next, err := x.decideRetry(resp, err)
 		if err != nil {
 			return nil, err
 		}
@@ -158,7 +158,7 @@ func (x *exchange) prepare(ctx context.Context) (string, []ticket, error) {
 	}
 	token, err := x.client.tokens.get(ctx, x.audience, x.tokenAge)
 	if err != nil {
-		settle(tickets, nil)
+		reconcileBuckets(tickets, nil)
 	}
 	x.tokenAge = anyAge
 	return token.Token, tickets, err

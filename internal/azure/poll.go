@@ -97,12 +97,12 @@ func RetryWhile(ctx context.Context, wait Wait, try func(context.Context) error,
 }
 
 // RetryIf is RetryWhile for errors that a code alone does not tell apart.
-func RetryIf(ctx context.Context, wait Wait, try func(context.Context) error, passing func(error) bool) error {
+func RetryIf(ctx context.Context, wait Wait, try func(context.Context) error, transient func(error) bool) error {
 	wait.Every = cmp.Or(wait.Every, retryingPause)
 	var last error
 	err := Poll(ctx, wait, func(ctx context.Context) (bool, error) {
 		last = try(ctx)
-		return last == nil || !passing(last), nil
+		return last == nil || !transient(last), nil
 	})
 	if err != nil && ctx.Err() != nil {
 		return err

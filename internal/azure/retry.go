@@ -29,8 +29,8 @@ type retry struct {
 	waitingFor string
 }
 
-// judge gives a retry, or an error, or neither if the reply stands.
-func (x *exchange) judge(resp *http.Response, err error) (*retry, error) {
+// decideRetry gives a retry, or an error, or neither if the reply stands.
+func (x *exchange) decideRetry(resp *http.Response, err error) (*retry, error) {
 	if err != nil {
 		return x.afterNoReply(err)
 	}

@@ -144,7 +144,7 @@ func guess(l leaf) rule {
 		return rule{cause: problem.Conflict, fix: "use another name, or remove what is in the way"}
 	case status >= http.StatusInternalServerError || strings.HasPrefix(code, "internal"):
 		return rule{cause: problem.Unknown, fix: "the fault is on the service's side: run again, and give Azure support the correlation ID if it stays"}
-	case deploymentOf(l.failure.Resource) != "" && !isHollow(l.Detail):
+	case deploymentOf(l.failure.Resource) != "" && !isGenericError(l.Detail):
 		return rule{cause: problem.Template, fix: "a resource provider refused what the template asked for: correct the template or its parameters"}
 	case status == http.StatusBadRequest:
 		return rule{cause: problem.Manifest, fix: "correct the value that the message names"}

@@ -15,16 +15,16 @@ func (d *Doctor) Split(ctx context.Context, failure *azure.Error) []*azure.Error
 	for _, detail := range d.leaves(ctx, failure) {
 		cause := *failure
 		if cause.Detail = detail; failure.Status < http.StatusBadRequest {
-			cause.Target = d.culprit(ctx, detail, failure.Resource)
+			cause.Target = d.failedResource(ctx, detail, failure.Resource)
 		}
 		causes = append(causes, &cause)
 	}
 	return causes
 }
 
-// culprit gives the resource that an error came from. The error of a deployment that ran names at most the nested
+// failedResource gives the resource that an error came from. The error of a deployment that ran names at most the nested
 // deployment that held it, and only the operations say more.
-func (d *Doctor) culprit(ctx context.Context, cause azure.Detail, deployment string) string {
+func (d *Doctor) failedResource(ctx context.Context, cause azure.Detail, deployment string) string {
 	for range mostDeploymentsRead {
 		holder := deploymentOf(cmp.Or(cause.Target, deployment))
 		if holder == "" {

@@ -16,8 +16,8 @@ import (
 // Doctor diagnoses for one client, and shares its reads with the client's other doctors.
 type Doctor struct {
 	client *azure.Client
-	// unseen holds the keys of what the caller is to make and lacks the right to.
-	unseen sync.Map
+	// toCreate holds the keys of what the caller is to make and lacks the right to.
+	toCreate sync.Map
 }
 
 // New makes a doctor.

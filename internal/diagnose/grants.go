@@ -55,13 +55,13 @@ func Minimal(principal string, rights []problem.Grant) []Assignment {
 func inAzure(principal string, rights []problem.Grant) []Assignment {
 	made := map[string]bool{}
 	for _, right := range rights {
-		if (Need{Action: right.Action, Scope: right.Scope}).makes() {
+		if (Need{Action: right.Action, Scope: right.Scope}).createsScope() {
 			made[azure.IDKey(right.Scope)] = true
 		}
 	}
 	var needs []Need
 	for _, right := range rights {
-		needs = append(needs, Need{Action: right.Action, Scope: right.Scope, existing: aboveMade(right.Scope, func(key string) bool { return made[key] })})
+		needs = append(needs, Need{Action: right.Action, Scope: right.Scope, existing: parentOfCreated(right.Scope, func(key string) bool { return made[key] })})
 	}
 	var grants []Assignment
 	for _, a := range cover(needs) {
@@ -101,11 +101,11 @@ func cover(needs []Need) []*assignment {
 		}
 	}
 	for i := 0; i < len(chosen); i++ {
-		heir := slices.IndexFunc(chosen, func(other *assignment) bool {
+		covering := slices.IndexFunc(chosen, func(other *assignment) bool {
 			return other != chosen[i] && !slices.ContainsFunc(chosen[i].needs, func(need Need) bool { return !other.covers(need) })
 		})
-		if heir >= 0 {
-			chosen[heir].needs = append(chosen[heir].needs, chosen[i].needs...)
+		if covering >= 0 {
+			chosen[covering].needs = append(chosen[covering].needs, chosen[i].needs...)
 			chosen = slices.Delete(chosen, i, i+1)
 			i--
 		}

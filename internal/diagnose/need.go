@@ -45,17 +45,17 @@ func (n Need) purpose() string {
 	}
 }
 
-// makes reports whether the need is to create the group or resource that is its scope.
-func (n Need) makes() bool {
+// createsScope reports whether the need is to create the group or resource that is its scope.
+func (n Need) createsScope() bool {
 	id, err := azure.ParseID(n.Scope)
 	return err == nil && id.ResourceGroup != "" &&
 		(strings.EqualFold(n.Action, id.Type+"/write") || strings.EqualFold(n.Action, groupWrite) && id.Name == id.ResourceGroup)
 }
 
-// aboveMade gives the parent of the outermost thing in a scope that the run makes, or "".
-func aboveMade(scope string, isMade func(key string) bool) (parent string) {
+// parentOfCreated gives the parent of the outermost thing in a scope that the run makes, or "".
+func parentOfCreated(scope string, isCreated func(key string) bool) (parent string) {
 	for id, err := azure.ParseID(scope); err == nil; id, err = azure.ParseID(id.Parent) {
-		if isMade(azure.IDKey(id.String())) {
+		if isCreated(azure.IDKey(id.String())) {
 			parent = id.Parent
 		}
 	}
@@ -145,7 +145,7 @@ func (d *Doctor) checkNearest(ctx context.Context, need Need, scope string) find
 	case azure.HasCode(err, "AuthorizationFailed") && d.hasNoRole(ctx, need, scope):
 		return finding{verdict: Missing}
 	case err != nil:
-		return finding{reason: unanswered("the caller's permissions", err)}
+		return finding{reason: listFailureReason("the caller's permissions", err)}
 	case permissions.Allow(need.Action, need.Data):
 		return finding{verdict: LooksGranted, existing: scope}
 	default:
@@ -188,7 +188,7 @@ func (d *Doctor) isHidden(ctx context.Context, id, version string) bool {
 	return hidden
 }
 
-func unanswered(what string, err error) string {
+func listFailureReason(what string, err error) string {
 	if refusal, ok := azure.AsError(err); ok {
 		return fmt.Sprintf("Azure would not list %s (%d %s)", what, refusal.Status, refusal.Code)
 	}
@@ -204,10 +204,10 @@ func (d *Doctor) checkDenies(ctx context.Context, need Need, scope string) findi
 	for _, deny := range denies {
 		reaches := azure.SameID(deny.Scope, need.Scope) || !deny.DoNotApplyToChildScopes &&
 			(azure.Within(need.Scope, deny.Scope) || !azure.Within(deny.Scope, "/subscriptions"))
-		if !reaches || !deny.Permissions.Allow(need.Action, need.Data) || names(deny.ExcludePrincipals, caller) {
+		if !reaches || !deny.Permissions.Allow(need.Action, need.Data) || includesPrincipal(deny.ExcludePrincipals, caller) {
 			continue
 		}
-		named := names(deny.Principals, caller) || names(deny.Principals, everyone)
+		named := includesPrincipal(deny.Principals, caller) || includesPrincipal(deny.Principals, everyone)
 		conditional := deny.Condition != "" || slices.ContainsFunc(deny.Permissions, func(p azure.Permission) bool { return p.Condition != "" })
 		if named && !conditional && !mayHoldGroup(deny.ExcludePrincipals) {
 			return finding{verdict: Missing, deny: &deny}
@@ -221,7 +221,7 @@ func (d *Doctor) checkDenies(ctx context.Context, need Need, scope string) findi
 
 const everyone = "00000000-0000-0000-0000-000000000000"
 
-func names(principals []azure.DeniedPrincipal, id string) bool {
+func includesPrincipal(principals []azure.DeniedPrincipal, id string) bool {
 	return slices.ContainsFunc(principals, func(p azure.DeniedPrincipal) bool { return strings.EqualFold(p.ID, id) })
 }
 
@@ -237,7 +237,7 @@ func (d *Doctor) checkBilling(ctx context.Context, scope string) finding {
 	})
 	switch {
 	case err != nil:
-		return finding{reason: unanswered("the caller's billing permissions", err)}
+		return finding{reason: listFailureReason("the caller's billing permissions", err)}
 	case permissions.Allow(VendAction, false):
 		return finding{verdict: LooksGranted}
 	case !slices.ContainsFunc(permissions, func(p azure.Permission) bool { return len(p.Actions) > 0 }) && d.isBillingHidden(ctx, scope):

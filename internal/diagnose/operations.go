@@ -22,8 +22,8 @@ func deploymentOf(path string) string {
 	return ""
 }
 
-// isHollow reports an error that only says to look elsewhere.
-func isHollow(d azure.Detail) bool {
+// isGenericError reports an error that only says to look elsewhere.
+func isGenericError(d azure.Detail) bool {
 	return d.Message == "" || d.Has("DeploymentFailed", "ResourceDeploymentFailure")
 }
 
@@ -35,7 +35,7 @@ func (d *Doctor) leaves(ctx context.Context, failure *azure.Error) []azure.Detai
 		var leaves []azure.Detail
 		for _, leaf := range detail.Leaves() {
 			holder := cmp.Or(deploymentOf(leaf.Target), deployment)
-			if !isHollow(leaf) || holder == "" || visited[azure.IDKey(holder)] || len(visited) == mostDeploymentsRead {
+			if !isGenericError(leaf) || holder == "" || visited[azure.IDKey(holder)] || len(visited) == mostDeploymentsRead {
 				leaves = append(leaves, leaf)
 				continue
 			}
@@ -52,8 +52,8 @@ func (d *Doctor) leaves(ctx context.Context, failure *azure.Error) []azure.Detai
 		return leaves
 	}
 	leaves := expand(failure.Detail, deploymentOf(failure.Resource))
-	if telling := slices.DeleteFunc(slices.Clone(leaves), isHollow); len(telling) > 0 {
-		return telling
+	if specific := slices.DeleteFunc(slices.Clone(leaves), isGenericError); len(specific) > 0 {
+		return specific
 	}
 	return leaves
 }

@@ -33,7 +33,7 @@ func (d *Doctor) preflight(ctx context.Context, needs []Need, preview bool) prob
 		if found.verdict == LooksGranted {
 			continue
 		}
-		need.existing = cmp.Or(found.existing, d.aboveUnseen(need))
+		need.existing = cmp.Or(found.existing, d.scopeAbovePlanned(need))
 		planner := preview && d.onlyReads(ctx, caller, need, needs)
 		switch {
 		case found.verdict == Unknown && planner:
@@ -53,14 +53,14 @@ func (d *Doctor) preflight(ctx context.Context, needs []Need, preview bool) prob
 	return append(missing(caller.ObjectID, lacking), problems...)
 }
 
-// aboveUnseen gives a scope that exists for a need in something that the run may have to make, where the caller cannot look.
-func (d *Doctor) aboveUnseen(need Need) string {
-	if need.makes() {
-		d.unseen.Store(azure.IDKey(need.Scope), true)
+// scopeAbovePlanned gives a scope that exists for a need in something that the run may have to make, where the caller cannot look.
+func (d *Doctor) scopeAbovePlanned(need Need) string {
+	if need.createsScope() {
+		d.toCreate.Store(azure.IDKey(need.Scope), true)
 	}
-	return aboveMade(need.Scope, func(key string) bool {
-		_, unseen := d.unseen.Load(key)
-		return unseen
+	return parentOfCreated(need.Scope, func(key string) bool {
+		_, toCreate := d.toCreate.Load(key)
+		return toCreate
 	})
 }
 

@@ -17,7 +17,7 @@ type role struct {
 }
 
 // Most contributor roles carry these, so that they can deploy.
-var deploying = []string{"Microsoft.Authorization/*/read", "Microsoft.Resources/deployments/*", "Microsoft.Resources/subscriptions/resourceGroups/read"}
+var deploymentActions = []string{"Microsoft.Authorization/*/read", "Microsoft.Resources/deployments/*", "Microsoft.Resources/subscriptions/resourceGroups/read"}
 
 func actions(patterns ...string) azure.Permission { return azure.Permission{Actions: patterns} }
 
@@ -34,29 +34,29 @@ var builtIn = []role{
 	{"Management Group Reader", actions("Microsoft.Management/managementGroups/read", "Microsoft.Management/managementGroups/subscriptions/read"), nil},
 	{"Reader", actions("*/read"), nil},
 	{"Managed Identity Operator", actions("Microsoft.ManagedIdentity/userAssignedIdentities/assign/action"),
-		append([]string{"Microsoft.ManagedIdentity/userAssignedIdentities/read"}, deploying...)},
-	{"Tag Contributor", actions("Microsoft.Resources/tags/*"), deploying},
-	{"Template Spec Contributor", actions("Microsoft.Resources/templateSpecs/*"), deploying},
+		append([]string{"Microsoft.ManagedIdentity/userAssignedIdentities/read"}, deploymentActions...)},
+	{"Tag Contributor", actions("Microsoft.Resources/tags/*"), deploymentActions},
+	{"Template Spec Contributor", actions("Microsoft.Resources/templateSpecs/*"), deploymentActions},
 	{"Managed Identity Contributor", actions(
 		"Microsoft.ManagedIdentity/userAssignedIdentities/read", "Microsoft.ManagedIdentity/userAssignedIdentities/write",
-		"Microsoft.ManagedIdentity/userAssignedIdentities/delete", "Microsoft.ManagedIdentity/userAssignedIdentities/federatedIdentityCredentials/*"), deploying},
-	{"Azure Container Instances Contributor Role", actions("Microsoft.ContainerInstance/containerGroups/*"), deploying},
+		"Microsoft.ManagedIdentity/userAssignedIdentities/delete", "Microsoft.ManagedIdentity/userAssignedIdentities/federatedIdentityCredentials/*"), deploymentActions},
+	{"Azure Container Instances Contributor Role", actions("Microsoft.ContainerInstance/containerGroups/*"), deploymentActions},
 	{"Cost Management Contributor", actions("Microsoft.Consumption/*"), []string{"Microsoft.Resources/subscriptions/read", "Microsoft.Resources/subscriptions/resourceGroups/read"}},
 	{"Management Group Contributor", actions("Microsoft.Management/managementGroups/write", "Microsoft.Management/managementGroups/delete",
 		"Microsoft.Management/managementGroups/subscriptions/*"), []string{"Microsoft.Management/managementGroups/read", "Microsoft.Authorization/*/read"}},
 	{"Locks Contributor", actions("Microsoft.Authorization/locks/*"), nil},
 	{"Azure Deployment Stack Contributor", actions("Microsoft.Resources/deploymentStacks/write", "Microsoft.Resources/deploymentStacks/validate/action"),
-		append([]string{"Microsoft.Resources/deploymentStacks/read"}, deploying...)},
-	{"Azure Deployment Stack Owner", actions("Microsoft.Resources/deploymentStacks/*"), deploying},
+		append([]string{"Microsoft.Resources/deploymentStacks/read"}, deploymentActions...)},
+	{"Azure Deployment Stack Owner", actions("Microsoft.Resources/deploymentStacks/*"), deploymentActions},
 	{"Container Registry Data Importer and Data Reader", actions("Microsoft.ContainerRegistry/registries/importImage/action"),
 		[]string{"Microsoft.ContainerRegistry/registries/read", "Microsoft.ContainerRegistry/registries/pull/read"}},
 	{"Container Registry Tasks Contributor", actions("Microsoft.ContainerRegistry/registries/scheduleRun/action",
 		"Microsoft.ContainerRegistry/registries/listBuildSourceUploadUrl/action", "Microsoft.ContainerRegistry/registries/runs/*"),
 		[]string{"Microsoft.ContainerRegistry/registries/read"}},
-	{"Key Vault Contributor", actions("Microsoft.KeyVault/vaults/*"), deploying},
-	{"Log Analytics Contributor", actions("Microsoft.OperationalInsights/*", "Microsoft.Insights/diagnosticSettings/*"), append([]string{"*/read"}, deploying...)},
-	{"Storage Account Contributor", actions("Microsoft.Storage/storageAccounts/*"), deploying},
-	{"Network Contributor", actions("Microsoft.Network/*"), deploying},
+	{"Key Vault Contributor", actions("Microsoft.KeyVault/vaults/*"), deploymentActions},
+	{"Log Analytics Contributor", actions("Microsoft.OperationalInsights/*", "Microsoft.Insights/diagnosticSettings/*"), append([]string{"*/read"}, deploymentActions...)},
+	{"Storage Account Contributor", actions("Microsoft.Storage/storageAccounts/*"), deploymentActions},
+	{"Network Contributor", actions("Microsoft.Network/*"), deploymentActions},
 	{"Role Based Access Control Administrator",
 		actions("Microsoft.Authorization/roleAssignments/write", "Microsoft.Authorization/roleAssignments/delete"), []string{"*/read"}},
 	{"Resource Policy Contributor", actions("Microsoft.Authorization/policyAssignments/*", "Microsoft.Authorization/policyDefinitions/*",

@@ -49,13 +49,13 @@ func (p *plain) Progress(event engine.Event) {
 		p.Log(counter(event) + event.Step.ID + ": " + event.Note)
 	case event.Kind == engine.Started && event.Applying:
 		p.Log(counter(event) + report.Doing(event.Step.Action) + " " + event.Step.ID)
-	case isNews(event):
+	case isWorthLogging(event):
 		p.Log(counter(event) + ending(event.Step))
 	}
 }
 
-// isNews reports whether an event ends a step in a way that is worth a line before the final report.
-func isNews(event engine.Event) bool {
+// isWorthLogging reports whether an event ends a step in a way that is worth a line before the final report.
+func isWorthLogging(event engine.Event) bool {
 	return event.Kind == engine.Finished && event.Applying && (!event.Step.Started.IsZero() || event.Step.Status == engine.Failed)
 }
 

@@ -101,7 +101,7 @@ func (t *terminal) Progress(event engine.Event) {
 	}
 	t.latest = event
 	t.track(event)
-	if isNews(event) {
+	if isWorthLogging(event) {
 		t.toStderr(t.paint(report.Mark(event.Step) + " " + t.oneLine(ending(event.Step))))
 	}
 	if len(t.running) == 0 {

@@ -59,7 +59,7 @@ func overlay(base, over *value.Value, inData bool) *value.Value {
 		switch {
 		case i < 0:
 			merged.Entries = append(merged.Entries, entry)
-		case entry.Value.IsFalse() && drops(merged.Entries[i].Value, inData):
+		case entry.Value.IsFalse() && falseRemoves(merged.Entries[i].Value, inData):
 			merged.Entries = slices.Delete(merged.Entries, i, i+1)
 		default:
 			entry.Value = overlay(merged.Entries[i].Value, entry.Value, inData || entry.Key == "vars" || entry.Key == "parameters")
@@ -69,7 +69,7 @@ func overlay(base, over *value.Value, inData bool) *value.Value {
 	return merged
 }
 
-// drops reports whether false removes this entry. Where the entry may be a switch, false is its new value.
-func drops(base *value.Value, inData bool) bool {
+// falseRemoves reports whether false removes this entry. Where the entry may be a switch, false is its new value.
+func falseRemoves(base *value.Value, inData bool) bool {
 	return !base.Is(value.Bool) && (!inData || !base.Is(value.Expression) && !base.IsNull())
 }

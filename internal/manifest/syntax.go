@@ -20,8 +20,8 @@ var (
 	keyPrefix = regexp.MustCompile(`^\s*(?:- +)*(?:[\w.()-]+:(?:\s|$))?`)
 )
 
-// slips are the usual reasons for a syntax error, recognised on the line that has one.
-var slips = []struct {
+// commonMistakes are the usual reasons for a syntax error, recognised on the line that has one.
+var commonMistakes = []struct {
 	pattern      *regexp.Regexp
 	message, fix string
 }{
@@ -60,10 +60,10 @@ func syntaxProblem(file string, content []byte, err error) *problem.Problem {
 		WithFix("check the indentation, and quote text that holds \": \" or starts with a symbol")
 	for number := max(reported-linesBefore, 1); number <= min(reported+linesAfter, len(lines)); number++ {
 		line := lines[number-1]
-		for _, slip := range slips {
-			if found := slip.pattern.FindStringIndex(line); found != nil {
-				return problem.Errorf(problem.Manifest, "%s", slip.message).
-					At(problem.Position{File: file, Line: number, Column: max(found[1]-1, 1)}).WithFix("%s", slip.fix)
+		for _, mistake := range commonMistakes {
+			if found := mistake.pattern.FindStringIndex(line); found != nil {
+				return problem.Errorf(problem.Manifest, "%s", mistake.message).
+					At(problem.Position{File: file, Line: number, Column: max(found[1]-1, 1)}).WithFix("%s", mistake.fix)
 			}
 		}
 		if strings.TrimSpace(line) != "" {

@@ -22,9 +22,9 @@ const (
 	registeringRole = "Administrator"
 	// replicationLimit is how long a new identity may stay unknown to Azure DevOps.
 	replicationLimit = 5 * time.Minute
-	// doubtLimit is how long any other refusal of a new identity may be the same delay. Microsoft's module sleeps for half of it.
+	// ambiguousRefusalLimit is how long any other refusal of a new identity may be the same delay. Microsoft's module sleeps for half of it.
 	// https://github.com/Azure/terraform-azurerm-avm-ptn-cicd-agents-and-runners
-	doubtLimit = time.Minute
+	ambiguousRefusalLimit = time.Minute
 	// accessDenied is the key of the refusal of a caller who may not add users.
 	// https://github.com/microsoft/terraform-provider-azuredevops/issues/86
 	accessDenied = "5032"
@@ -87,7 +87,7 @@ func (d *DevOps) AddMember(ctx context.Context, principal string) error {
 		id, err = d.entitle(ctx, principal)
 		return err
 	}, func(err error) bool {
-		return errors.Is(err, errNotReplicated) || mayBeEarly(err) && time.Since(start) < doubtLimit
+		return errors.Is(err, errNotReplicated) || mayBeReplicationDelay(err) && time.Since(start) < ambiguousRefusalLimit
 	})
 	if err != nil {
 		return err
@@ -97,8 +97,8 @@ func (d *DevOps) AddMember(ctx context.Context, principal string) error {
 	return err
 }
 
-// mayBeEarly reports a refusal that is not about the caller's credential or rights.
-func mayBeEarly(err error) bool {
+// mayBeReplicationDelay reports a refusal that is not about the caller's credential or rights.
+func mayBeReplicationDelay(err error) bool {
 	p, ok := errors.AsType[*problem.Problem](err)
 	return ok && (p.Cause == problem.Registration || p.Cause == problem.NotFound)
 }
@@ -196,8 +196,8 @@ func (p DevOpsPool) AllowRegistering(ctx context.Context, principal string) erro
 		return err
 	}
 	// A member that was added a moment ago may not be known here yet.
-	wait := azure.Wait{For: "the new member to reach the pool's roles", Limit: 2 * doubtLimit}
-	return azure.RetryIf(ctx, wait, func(ctx context.Context) error { return p.assign(ctx, id, member) }, mayBeEarly)
+	wait := azure.Wait{For: "the new member to reach the pool's roles", Limit: 2 * ambiguousRefusalLimit}
+	return azure.RetryIf(ctx, wait, func(ctx context.Context) error { return p.assign(ctx, id, member) }, mayBeReplicationDelay)
 }
 
 // assign checks that the role shows, since a request for an ID that is not known can succeed and do nothing.

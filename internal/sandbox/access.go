@@ -138,7 +138,7 @@ func (s *Sandbox) assignmentsOf(principalID, scope string) []*assignment {
 }
 
 func (s *Sandbox) inForce(c *caller, a *assignment) bool {
-	if c.unseen[a] {
+	if c.hiddenByCache[a] {
 		return !s.now.Before(a.effective.Add(roleCacheLifetime))
 	}
 	return !s.now.Before(a.effective)
@@ -196,10 +196,10 @@ func (s *Sandbox) cacheRefusal(c *caller, action, scope string) {
 	}
 	for _, a := range s.assignmentsOf(c.objectID, scope) {
 		if a.role.covers(right{action: action}) {
-			if c.unseen == nil {
-				c.unseen = map[*assignment]bool{}
+			if c.hiddenByCache == nil {
+				c.hiddenByCache = map[*assignment]bool{}
 			}
-			c.unseen[a] = true
+			c.hiddenByCache[a] = true
 		}
 	}
 }

@@ -67,7 +67,7 @@ func (s *Sandbox) withAlias(verb string, serve func(*request, *resource) *reply)
 }
 
 func (s *Sandbox) listAliases(r *request) *reply {
-	return s.page(r, s.views(r, s.known(r.caller, aliasType)))
+	return s.page(r, s.views(r, s.visibleTo(r.caller, aliasType)))
 }
 
 func readAlias(_ *request, res *resource, view object) {
@@ -150,10 +150,10 @@ func (s *Sandbox) checkVend(r *request, sent aliasRequest) *armError {
 	if f := cmp.Or(checkDisplayName(sent.DisplayName), checkTags(more.Tags), s.checkBillingScope(r.caller, sent.BillingScope)); f != nil {
 		return f
 	}
-	if sent.foreign() && more.SubscriptionOwnerID == "" {
+	if sent.isCrossTenant() && more.SubscriptionOwnerID == "" {
 		return fail(http.StatusBadRequest, "MissingParameter", "The required parameter 'SubscriptionOwnerId' is missing.")
 	}
-	if more.ManagementGroupID != "" && !sent.foreign() {
+	if more.ManagementGroupID != "" && !sent.isCrossTenant() {
 		id, ok := parseID(more.ManagementGroupID)
 		if !ok || !id.is(managementGroupType) {
 			return fail(http.StatusBadRequest, "InvalidManagementGroupId", "The management group ID '%s' is not of the form %s{id}.", more.ManagementGroupID, managementGroupPrefix)
@@ -165,7 +165,7 @@ func (s *Sandbox) checkVend(r *request, sent aliasRequest) *armError {
 	return s.checkCreationQuota(billingAccountOf(sent.BillingScope))
 }
 
-func (sent aliasRequest) foreign() bool {
+func (sent aliasRequest) isCrossTenant() bool {
 	tenant := sent.AdditionalProperties.SubscriptionTenantID
 	return tenant != "" && !strings.EqualFold(tenant, TenantID)
 }
@@ -176,12 +176,12 @@ func (s *Sandbox) vend(r *request, sent aliasRequest) *reply {
 		s.governance.creationsLeft[account]--
 	}
 	id := derivedGUID("subscription", r.params["name"], strconv.Itoa(s.store.deletions[keyOf(r.path)]))
-	target := s.plant("/subscriptions/"+id, object{"displayName": sent.DisplayName, "tags": more.Tags})
+	target := s.preload("/subscriptions/"+id, object{"displayName": sent.DisplayName, "tags": more.Tags})
 	made := s.delay(aliasDelay)
 	state := target.state.(*subscription)
 	state.vended, state.visible = true, s.now.Add(made+s.delay(visibilityDelay))
 
-	if sent.foreign() {
+	if sent.isCrossTenant() {
 		state.tenant = more.SubscriptionTenantID
 		s.place(target, nil, 0)
 	} else {

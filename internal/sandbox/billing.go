@@ -17,7 +17,7 @@ const (
 
 func (s *Sandbox) installBilling() {
 	for _, typ := range []string{billingAccountType, billingAccountType + "/billingProfiles", invoiceSectionType, enrollmentType, customerType} {
-		s.model(model{typ: typ, outside: true, assume: func(id resourceID) object {
+		s.model(model{typ: typ, external: true, assume: func(id resourceID) object {
 			return object{"properties": object{"displayName": id.name}}
 		}})
 	}
@@ -44,7 +44,7 @@ func (s *Sandbox) seedBilling() {
 		if b.agreement != "" {
 			properties["agreementType"], properties["accountStatus"] = b.agreement, "Active"
 		}
-		s.plant(billingAccountPrefix+b.path, object{"properties": properties})
+		s.preload(billingAccountPrefix+b.path, object{"properties": properties})
 	}
 }
 
@@ -79,7 +79,7 @@ func (s *Sandbox) checkBillingScope(c *caller, scope string) *armError {
 		return fail(http.StatusUnauthorized, "UserNotAuthorized", "User is not authorized to create subscriptions on this enrollment account")
 	case !s.mayVend(c, scope):
 		return billingForbidden(scope)
-	case s.takeForGranted(scope) == nil:
+	case s.assumeResource(scope) == nil:
 		return fail(http.StatusBadRequest, "InvalidBillingScope", "The billing scope '%s' was not found.", scope)
 	default:
 		return nil
@@ -124,7 +124,7 @@ func (s *Sandbox) listBillingPermissions(r *request) *reply {
 	if f := s.checkScope(scope); f != nil {
 		return f.reply()
 	}
-	s.takeForGranted(scope)
+	s.assumeResource(scope)
 	var permissions []object
 	if s.mayVend(r.caller, scope) {
 		permissions = append(permissions, object{

@@ -63,7 +63,7 @@ func (s *Sandbox) validateBudget(w *write) *armError {
 	if f != nil {
 		return f
 	}
-	if res := s.find(w.id.subscriptionPath()); res != nil && res.state.(*subscription).vended && s.now.Before(res.created.Add(s.governance.budgetEmbargo)) {
+	if res := s.find(w.id.subscriptionPath()); res != nil && res.state.(*subscription).vended && s.now.Before(res.created.Add(s.governance.minAgeForBudgets)) {
 		return budgetError(http.StatusBadRequest, "Cost Management supports only Enterprise Agreement, Web direct and Microsoft Customer Agreement offer types. Subscription %s is not associated with a valid offer type.", w.id.subscription)
 	}
 	if etag := w.body["eTag"]; etag != nil && w.previous != nil && etag != w.previous["eTag"] {
@@ -72,7 +72,7 @@ func (s *Sandbox) validateBudget(w *write) *armError {
 	if !strings.EqualFold(sent.Category, "Cost") || sent.Amount <= 0 || grainMonths[strings.ToLower(sent.TimeGrain)] == 0 {
 		return budgetError(http.StatusBadRequest, "A budget needs the category Cost, an amount above zero and a valid time grain.")
 	}
-	if f := cmp.Or(s.settlePeriod(&sent, w.previous), settleNotifications(sent.Notifications)); f != nil {
+	if f := cmp.Or(s.normalizePeriod(&sent, w.previous), normalizeNotifications(sent.Notifications)); f != nil {
 		return f
 	}
 	w.body = object{"properties": encode(sent)}
@@ -85,8 +85,8 @@ func parseDate(text string) (time.Time, bool) {
 	return date, err == nil
 }
 
-// settlePeriod checks the dates, spells them as Azure does and fills in the end.
-func (s *Sandbox) settlePeriod(sent *budget, previous object) *armError {
+// normalizePeriod checks the dates, spells them as Azure does and fills in the end.
+func (s *Sandbox) normalizePeriod(sent *budget, previous object) *armError {
 	period := &sent.TimePeriod
 	start, validStart := parseDate(period.StartDate)
 	end, validEnd := parseDate(period.EndDate)
@@ -112,7 +112,7 @@ func (s *Sandbox) settlePeriod(sent *budget, previous object) *armError {
 	}
 }
 
-func settleNotifications(notifications map[string]notification) *armError {
+func normalizeNotifications(notifications map[string]notification) *armError {
 	if len(notifications) > maxNotifications {
 		return budgetError(http.StatusBadRequest, "A budget can have at most %d notifications.", maxNotifications)
 	}

@@ -137,14 +137,14 @@ func (s *Sandbox) admitToRegion(w *write, g groupRules) *armError {
 			"Resource type '%s' container group quota '%s' exceeded in region '%s'. Limit: '%d', Usage: '%g' Requested: '%g'.",
 			containerGroupType, quota, g.Location, limit, usage, requested)
 	}
-	switch staged := s.containers.refusals; {
+	switch queued := s.containers.refusals; {
 	case used.groups >= defaultGroupQuota:
 		return exceeded("ContainerGroups", defaultGroupQuota, float64(used.groups), 1)
 	case used.cores+cpu > s.containers.coreQuota*100:
 		return exceeded("StandardCores", s.containers.coreQuota, float64(used.cores)/100, float64(cpu)/100)
-	case len(staged) > 0:
-		s.containers.refusals = staged[1:]
-		return g.staged(staged[0])
+	case len(queued) > 0:
+		s.containers.refusals = queued[1:]
+		return g.injectedRefusal(queued[0])
 	case !w.internal && s.shouldInjectFault(noCapacityOdds):
 		return g.unavailable()
 	}

@@ -39,7 +39,7 @@ func (g *containerGroup) mainContainer() int {
 func (s *Sandbox) runProcess(g *containerGroup) {
 	g.current, g.log = containerState{State: "Running", StartTime: stamp(s.now)}, ""
 	s.whileUnchanged(g, s.delay(agentDelay), func() {
-		if err := s.playAgent(g); err != nil {
+		if err := s.simulateAgent(g); err != nil {
 			s.exitProcess(g, 1, err.Error())
 			return
 		}
@@ -48,9 +48,9 @@ func (s *Sandbox) runProcess(g *containerGroup) {
 }
 
 // exitProcess ends the main container, and starts it again if the restart policy says so.
-func (s *Sandbox) exitProcess(g *containerGroup, code int, lastWords string) {
+func (s *Sandbox) exitProcess(g *containerGroup, code int, finalLog string) {
 	s.haltContainers(g)
-	g.log += strings.TrimSuffix(lastWords, "\n") + "\n"
+	g.log += strings.TrimSuffix(finalLog, "\n") + "\n"
 	ended := containerState{State: "Terminated", StartTime: g.current.StartTime, FinishTime: stamp(s.now), ExitCode: &code, Detail: "Completed"}
 	outcome, wait := "Succeeded", max(s.delay(agentDelay), shortestBackOff)
 	waiting := containerState{State: "Waiting"}
@@ -73,24 +73,24 @@ func (s *Sandbox) exitProcess(g *containerGroup, code int, lastWords string) {
 // A crash is what a container prints before it exits.
 func crash(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
-// playAgent does what an agent image would do with the container's variables and the group's
+// simulateAgent does what an agent image would do with the container's variables and the group's
 // identities. The variables are those of Microsoft's images and of "azvend agent".
-func (s *Sandbox) playAgent(g *containerGroup) error {
+func (s *Sandbox) simulateAgent(g *containerGroup) error {
 	main := g.sent.Spec.Containers[g.mainContainer()]
 	if log, crashes := s.containers.crashes[main.Properties.Image]; crashes {
 		return crash("%s", log)
 	}
 	switch env := main.variables(); {
 	case env["AZP_URL"] != "":
-		return s.playDevOpsAgent(g, env)
+		return s.simulateDevOpsAgent(g, env)
 	case env["GH_RUNNER_URL"] != "":
-		return s.playGitHubRunner(g, env)
+		return s.simulateGitHubRunner(g, env)
 	default:
 		return nil
 	}
 }
 
-func (s *Sandbox) playDevOpsAgent(g *containerGroup, env map[string]string) error {
+func (s *Sandbox) simulateDevOpsAgent(g *containerGroup, env map[string]string) error {
 	g.log += "Configuring Azure Pipelines agent...\nConnecting to server ...\n"
 	org := s.devOpsOrganization(env["AZP_URL"])
 	if org == nil {
@@ -129,7 +129,7 @@ func (s *Sandbox) devOpsAgentUser(g *containerGroup, org *devOpsOrganization, en
 	return s.containerIdentity(g, env)
 }
 
-func (s *Sandbox) playGitHubRunner(g *containerGroup, env map[string]string) error {
+func (s *Sandbox) simulateGitHubRunner(g *containerGroup, env map[string]string) error {
 	g.log += "# Authentication\n"
 	scope := s.runnerScopeAt(env["GH_RUNNER_URL"])
 	credential, err := s.containerSecret(g, env, "GH_RUNNER_TOKEN", "GH_RUNNER_APP_PRIVATE_KEY")

@@ -273,8 +273,8 @@ func groupTransitioning(name string) *armError {
 	return fail(http.StatusConflict, "ContainerGroupTransitioning", "The container group '%s' is still transitioning, please retry later.", name)
 }
 
-// staged returns the refusal that RefuseContainerGroups asked for.
-func (g groupRules) staged(code string) *armError {
+// injectedRefusal returns the refusal that RefuseContainerGroups asked for.
+func (g groupRules) injectedRefusal(code string) *armError {
 	image := g.Spec.Containers[0].Properties.Image
 	switch code {
 	case "ServiceUnavailable":

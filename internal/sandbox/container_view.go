@@ -124,7 +124,7 @@ func (s *Sandbox) containerLogs(r *request) *reply {
 	if !ok {
 		return notModelled(r)
 	}
-	res, f := s.reach(r, id, "containers/logs/read")
+	res, f := s.authorizedLookUp(r, id, "containers/logs/read")
 	if f != nil {
 		return f.reply()
 	}

@@ -16,8 +16,8 @@ import (
 // The body is nil, JSON text or a value to send as JSON.
 func (s *Sandbox) Admin(method, target string, body any) (status int, response []byte) {
 	defer s.lock()()
-	defer func() { s.planting = false }()
-	s.planting = true
+	defer func() { s.preloading = false }()
+	s.preloading = true
 	if text, ok := body.(string); ok {
 		body = []byte(text)
 	}
@@ -49,7 +49,7 @@ func (s *Sandbox) Grant(objectID, roleName, scope string) error {
 	if f := s.checkScope(scope); f != nil {
 		return fmt.Errorf("cannot grant %s: %s", roleName, f.Message)
 	}
-	s.assignLongAgo(objectID, given, strings.TrimSuffix(scope, "/"))
+	s.assignPropagated(objectID, given, strings.TrimSuffix(scope, "/"))
 	return nil
 }
 
@@ -93,7 +93,7 @@ func (s *Sandbox) AcceptOwnership(subscriptionID string) {
 // RefuseBudgets makes a vended subscription refuse budgets until it is that old.
 func (s *Sandbox) RefuseBudgets(age time.Duration) {
 	defer s.lock()()
-	s.governance.budgetEmbargo = age
+	s.governance.minAgeForBudgets = age
 }
 
 // AddPolicy assigns a deny policy.

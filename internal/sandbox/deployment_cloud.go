@@ -55,18 +55,18 @@ func (c deploymentCloud) Nest(res *template.Resource, child template.Deployment)
 
 func (c deploymentCloud) Scope(id string) *template.Node { return c.run.sandbox.scopeDocument(id) }
 
-// sketchedTypes have a model for only a few of the properties that Azure assigns.
-var sketchedTypes = []string{publicIPType, natGatewayType, registryType, vaultType, workspaceType}
+// partlyModelledTypes have a model for only a few of the properties that Azure assigns.
+var partlyModelledTypes = []string{publicIPType, natGatewayType, registryType, vaultType, workspaceType}
 
 func (c deploymentCloud) Read(path, apiVersion string) (*template.Node, error) {
 	s := c.run.sandbox
-	stored := s.implied(path)
+	stored := s.requireOrProvide(path)
 	answer := c.run.send(http.MethodGet, path, apiVersion, nil)
 	if answer.failure != nil {
 		return nil, answer.failure.asError()
 	}
 	document := nodeOf(answer.body)
-	if stored != nil && (s.modelOf(stored.id) == noModel || containsFold(sketchedTypes, stored.id.typ) || s.assumed[keyOf(path)] != "") {
+	if stored != nil && (s.modelOf(stored.id) == noModel || containsFold(partlyModelledTypes, stored.id.typ) || s.assumed[keyOf(path)] != "") {
 		document = template.WithPlaceholders(document, stored.id.name)
 	}
 	return document, nil
@@ -74,7 +74,7 @@ func (c deploymentCloud) Read(path, apiVersion string) (*template.Node, error) {
 
 func (c deploymentCloud) Call(path, action, apiVersion string, body *template.Node) (*template.Node, error) {
 	d := c.run
-	stored := d.sandbox.implied(path)
+	stored := d.sandbox.requireOrProvide(path)
 	if stored != nil && stored.id.is(deploymentType) && strings.EqualFold(action, "listOutputsWithSecureValues") {
 		var values []template.Member
 		for _, m := range recordOf(stored).outputs.Members() {
@@ -87,7 +87,7 @@ func (c deploymentCloud) Call(path, action, apiVersion string, body *template.No
 	if !ok || answer.status != http.StatusNotImplemented {
 		return nodeOf(answer.body), answer.failure.asError()
 	}
-	_, f := d.sandbox.reach(internalRequest(d.caller, http.MethodPost, path, nil), id, action+"/action")
+	_, f := d.sandbox.authorizedLookUp(internalRequest(d.caller, http.MethodPost, path, nil), id, action+"/action")
 	return template.WithPlaceholders(template.Object(), id.name+"."+action), f.asError()
 }
 

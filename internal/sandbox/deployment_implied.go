@@ -12,14 +12,14 @@ import (
 // assumeScope takes for granted what a template writes under but does not make, where that can be done.
 func (d *deploymentRun) assumeScope(res *template.Resource) {
 	if id, ok := parseID(res.ID); ok && id.parent != "" {
-		d.sandbox.implied(id.parent)
+		d.sandbox.requireOrProvide(id.parent)
 	}
 }
 
-// implied is require, and also makes what Azure provides.
-func (s *Sandbox) implied(path string) *resource {
+// requireOrProvide is require, and also makes what Azure provides.
+func (s *Sandbox) requireOrProvide(path string) *resource {
 	if id, ok := parseID(path); ok && s.find(path) == nil && s.modelOf(id) == noModel && s.isProvided(id) {
-		return s.plant(path, object{})
+		return s.preload(path, object{})
 	}
 	return s.require(path)
 }
@@ -42,7 +42,7 @@ func (s *Sandbox) isProvided(id resourceID) bool {
 	if !id.isChild() {
 		return false
 	}
-	parent := s.implied(id.parent)
+	parent := s.requireOrProvide(id.parent)
 	return parent != nil && (containsFold(providedNames, id.name) || containsFold(providedTypes, id.typ) || declaresInline(parent, id))
 }
 

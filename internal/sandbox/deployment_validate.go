@@ -56,7 +56,7 @@ func (s *Sandbox) authorizeResources(sub *submission, forecast *template.Forecas
 	var refusals []string
 	for _, res := range forecast.Resources {
 		id, ok := target(res)
-		if !ok || s.judgedLater(id) || s.granted(sub.caller, right{action: id.action(verb)}, id.path) {
+		if !ok || s.isAuthorizedLater(id) || s.granted(sub.caller, right{action: id.action(verb)}, id.path) {
 			continue
 		}
 		s.cacheRefusal(sub.caller, id.action(verb), id.path)
@@ -74,8 +74,8 @@ func (s *Sandbox) authorizeResources(sub *submission, forecast *template.Forecas
 	}
 }
 
-// judgedLater is true where roles on the path do not decide: of an alias, and in a management group still to be made.
-func (s *Sandbox) judgedLater(id resourceID) bool {
+// isAuthorizedLater is true where roles on the path do not decide: of an alias, and in a management group still to be made.
+func (s *Sandbox) isAuthorizedLater(id resourceID) bool {
 	scope := template.ScopeOf(id.path)
 	return strings.EqualFold(id.namespace, "Microsoft.Subscription") || scope.ManagementGroup != "" && s.find(scope.ID()) == nil
 }

@@ -222,7 +222,7 @@ func (s *Sandbox) listDeploymentOperations(r *request) *reply {
 	if !ok {
 		return notModelled(r)
 	}
-	res, f := s.reach(r, id, "operations/read")
+	res, f := s.authorizedLookUp(r, id, "operations/read")
 	if f != nil {
 		return f.reply()
 	}

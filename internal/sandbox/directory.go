@@ -42,8 +42,8 @@ type caller struct {
 	*principal
 	audience string
 	expires  time.Time
-	// unseen holds the role assignments that were still spreading when this token was refused.
-	unseen map[*assignment]bool
+	// hiddenByCache holds the role assignments that were still spreading when this token was refused.
+	hiddenByCache map[*assignment]bool
 }
 
 type directory struct {

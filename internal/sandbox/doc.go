@@ -19,7 +19,7 @@
 //     registration, location, tags, locks and policy before a hook runs.
 //   - s.armRoutes.handle takes an ARM path that is no stored resource. Routes are tried before
 //     models. The token, api-version and subscription are checked; the handler calls s.authorize.
-//   - s.plant makes a resource that exists from the start.
+//   - s.preload makes a resource that exists from the start.
 //   - s.snapshots adds state that is not in the store to Snapshot.
 //
 // # Inside a handler
@@ -38,6 +38,6 @@
 // # Rehearsal
 //
 // In a rehearsal, what a manifest takes for granted is made when first asked for. Look up a linked
-// resource with s.require, which plants it from its model's assume hook. For anything else, such as
+// resource with s.require, which preloads it from its model's assume hook. For anything else, such as
 // an image tag, s.assume records it and says whether to go on as if it existed.
 package sandbox

@@ -191,8 +191,8 @@ func listRunnerGroups(_ *request, scope *runnerScope) *reply {
 	return respond(http.StatusOK, object{"total_count": len(views), "runner_groups": views})
 }
 
-// serveOwnHost lets a rehearsal answer for an Azure DevOps Server or a GitHub of any name.
-func (s *Sandbox) serveOwnHost(r *request) *reply {
+// serveSelfHosted lets a rehearsal answer for an Azure DevOps Server or a GitHub of any name.
+func (s *Sandbox) serveSelfHosted(r *request) *reply {
 	switch {
 	case strings.Contains(r.path, "/_apis/"):
 		return s.devOps.routes.serve(r)

@@ -9,10 +9,10 @@ type governance struct {
 	// creationsLeft is keyed by billing account. An account that is absent has no cap.
 	creationsLeft map[string]int
 	// stalled is keyed by namespace, and says whether writes pass all the same.
-	stalled         map[string]bool
-	pendingFeatures map[string]bool
-	budgetEmbargo   time.Duration
-	policies        []Policy
+	stalled          map[string]bool
+	pendingFeatures  map[string]bool
+	minAgeForBudgets time.Duration
+	policies         []Policy
 }
 
 func (s *Sandbox) installGovernance() {

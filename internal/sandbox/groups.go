@@ -97,7 +97,7 @@ func (s *Sandbox) listGroups(r *request) *reply {
 		return f.reply()
 	}
 	groups, f := s.permitted(r, "Microsoft.Resources/subscriptions/resourceGroups/read", scope.id.path, s.children(scope.id.path, groupType))
-	if f != nil && !s.knows(r.caller, scope) {
+	if f != nil && !s.isVisibleTo(r.caller, scope) {
 		return f.reply()
 	}
 	return s.page(r, s.views(r, slices.DeleteFunc(groups, filter.rejects)))

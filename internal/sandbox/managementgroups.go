@@ -75,7 +75,7 @@ func (s *Sandbox) inheritsFrom(key string) (parent string, placed bool) {
 
 func (s *Sandbox) installManagementGroups() {
 	s.model(model{
-		typ: managementGroupType, outside: true,
+		typ: managementGroupType, external: true,
 		validate: s.validateManagementGroup, put: s.putManagementGroup, read: readManagementGroup,
 		inUse:   checkManagementGroupEmpty,
 		removed: func(res *resource) { s.place(res, nil, 0) },
@@ -104,7 +104,7 @@ func (s *Sandbox) parentGroup(r *request, path string) (*resource, *armError) {
 	if keyOf(path) == keyOf(rootGroup) {
 		return s.find(rootGroup), nil
 	}
-	return s.reach(r, mustID(path), "write")
+	return s.authorizedLookUp(r, mustID(path), "write")
 }
 
 type managementGroupBody struct {
@@ -213,7 +213,7 @@ func childNodes(group *resource, recurse bool) []object {
 
 func (s *Sandbox) listManagementGroups(r *request) *reply {
 	var nodes []object
-	for _, res := range s.known(r.caller, managementGroupType) {
+	for _, res := range s.visibleTo(r.caller, managementGroupType) {
 		nodes = append(nodes, hierarchyNode(res, object{"tenantId": TenantID}))
 	}
 	return s.page(r, nodes)
@@ -221,7 +221,7 @@ func (s *Sandbox) listManagementGroups(r *request) *reply {
 
 func (s *Sandbox) listEntities(r *request) *reply {
 	var nodes []object
-	for _, res := range append(s.known(r.caller, managementGroupType), s.known(r.caller, subscriptionType)...) {
+	for _, res := range append(s.visibleTo(r.caller, managementGroupType), s.visibleTo(r.caller, subscriptionType)...) {
 		properties, chain := object{"tenantId": TenantID}, []string{}
 		for _, above := range parentsOf(res) {
 			properties["parent"], chain = object{"id": above.id.path}, append(chain, above.id.name)

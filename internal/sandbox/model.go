@@ -42,8 +42,8 @@ type model struct {
 
 	// assume gives the body of a resource that a rehearsal takes for granted.
 	assume func(id resourceID) object
-	// outside types are never made by azvend itself, so in a rehearsal even a GET assumes them.
-	outside bool
+	// external types are never made by azvend itself, so in a rehearsal even a GET assumes them.
+	external bool
 }
 
 // A write is a PUT that has passed the core's checks.

@@ -115,7 +115,7 @@ func prefixesOverlap(a, b []netip.Prefix) bool {
 
 // addressSpace returns the prefixes of a stored network, which were checked when it was written.
 func addressSpace(network *resource) []netip.Prefix {
-	texts, _ := decode[[]string](dig(network.body, "properties", "addressSpace", "addressPrefixes"))
+	texts, _ := decode[[]string](nestedValue(network.body, "properties", "addressSpace", "addressPrefixes"))
 	prefixes, _ := parsePrefixes(network.id, texts)
 	return prefixes
 }

@@ -66,12 +66,12 @@ func (s *Sandbox) checkPeering(w *write, id resourceID, space []netip.Prefix, pr
 
 // peerOf returns the ID of a stored peering's remote network.
 func peerOf(peering *resource) string {
-	id, _ := dig(peering.body, "properties", "remoteVirtualNetwork", "id").(string)
+	id, _ := nestedValue(peering.body, "properties", "remoteVirtualNetwork", "id").(string)
 	return id
 }
 
-// dig follows keys, in any case, through objects. A hub compares each peering with all its others, so decode is too slow.
-func dig(value any, keys ...string) any {
+// nestedValue follows keys, in any case, through objects. A hub compares each peering with all its others, so decode is too slow.
+func nestedValue(value any, keys ...string) any {
 	for _, wanted := range keys {
 		members, _ := value.(object)
 		value = nil

@@ -50,7 +50,7 @@ func (s *Sandbox) delay(d delay) time.Duration {
 	switch {
 	case s.hostile():
 		return hostileShortest + time.Duration(s.random.Int64N(int64(hostileLongest-hostileShortest)))
-	case s.options.Profile == Realistic && !s.planting:
+	case s.options.Profile == Realistic && !s.preloading:
 		return time.Duration(d)
 	default:
 		return 0
@@ -58,7 +58,7 @@ func (s *Sandbox) delay(d delay) time.Duration {
 }
 
 func (s *Sandbox) hostile() bool {
-	return s.options.Profile == Hostile && !s.planting
+	return s.options.Profile == Hostile && !s.preloading
 }
 
 // shouldInjectFault is true one time in n in the hostile profile, and never in the others.

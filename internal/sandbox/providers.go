@@ -118,7 +118,7 @@ func (s *Sandbox) providerView(subscription, namespace string) object {
 // checkProviderRead lets through anyone with a role in the subscription.
 func (s *Sandbox) checkProviderRead(r *request) *armError {
 	res := s.find("/subscriptions/" + r.params["id"])
-	if s.knows(r.caller, res) {
+	if s.isVisibleTo(r.caller, res) {
 		return nil
 	}
 	return s.authorize(r.caller, "Microsoft.Resources/subscriptions/providers/read", res.id.path)

@@ -34,8 +34,8 @@ type registry struct {
 	// tags maps a repository and a tag to a digest.
 	tags map[string]map[string]string
 	runs []*buildRun
-	// unplaced says that a rehearsal knows the registry only by name, and so nothing of its roles.
-	unplaced bool
+	// assumedByName says that a rehearsal knows the registry only by name, and so nothing of its roles.
+	assumedByName bool
 }
 
 type registrySpec struct {
@@ -91,7 +91,7 @@ func registryName(host string) string {
 func (s *Sandbox) installRegistries() {
 	s.registries = registryService{byName: map[string]*registry{}, tokens: map[string]registryToken{}, blobs: map[string][]byte{}}
 	s.model(model{
-		typ: registryType, tracked: true, outside: true, validate: s.validateRegistry, put: s.putRegistry, read: readRegistry,
+		typ: registryType, tracked: true, external: true, validate: s.validateRegistry, put: s.putRegistry, read: readRegistry,
 		assume:   func(resourceID) object { return object{"sku": object{"name": "Premium"}} },
 		removed:  func(res *resource) { delete(s.registries.byName, strings.ToLower(res.id.name)) },
 		snapshot: func(res *resource, view object) { view["images"] = encode(res.state.(*registry).tags) },
@@ -105,15 +105,15 @@ func (s *Sandbox) installRegistries() {
 }
 
 func (s *Sandbox) seedRegistry() {
-	reg := s.plantRegistry("contoso")
+	reg := s.preloadRegistry("contoso")
 	for _, image := range []string{"ci/azure-devops-agent:1", "ci/azure-devops-agent:2", "ci/github-runner:1", "ci/github-runner:2"} {
 		reg.push(parseImage(image))
 	}
 }
 
-func (s *Sandbox) plantRegistry(name string) *registry {
+func (s *Sandbox) preloadRegistry(name string) *registry {
 	body := object{"location": defaultLocation, "sku": object{"name": "Premium"}}
-	return s.plant(sharedGroup+"/providers/"+registryType+"/"+name, body).state.(*registry)
+	return s.preload(sharedGroup+"/providers/"+registryType+"/"+name, body).state.(*registry)
 }
 
 // registryAt returns nil if the host is not that of a registry which exists.
@@ -122,8 +122,8 @@ func (s *Sandbox) registryAt(host string) *registry {
 	if reg := s.registries.byName[name]; reg != nil || !registryNamePattern.MatchString(name) || !s.assume("registry "+host) {
 		return reg
 	}
-	reg := s.plantRegistry(name)
-	reg.unplaced = true
+	reg := s.preloadRegistry(name)
+	reg.assumedByName = true
 	return reg
 }
 
@@ -165,7 +165,7 @@ func (s *Sandbox) validateRegistry(w *write) *armError {
 		return fail(http.StatusBadRequest, "InvalidResourceName",
 			"Invalid resource name: '%s'. Resource names may contain alpha numeric characters only and must be between 5 and 50 characters.", w.id.name)
 	}
-	if taken := s.registries.byName[strings.ToLower(w.id.name)]; w.previous == nil && taken != nil && !taken.unplaced {
+	if taken := s.registries.byName[strings.ToLower(w.id.name)]; w.previous == nil && taken != nil && !taken.assumedByName {
 		return fail(http.StatusConflict, "AlreadyInUse", "The registry DNS name %s.azurecr.io is already in use.", w.id.name)
 	}
 	_, f := propertiesOf[registrySpec](w.body)
@@ -204,7 +204,7 @@ func listRegistryCredentials(_ *request, res *resource) *reply {
 func (s *Sandbox) mayPull(reg *registry, p *principal) bool {
 	c := &caller{principal: p}
 	switch {
-	case reg.unplaced:
+	case reg.assumedByName:
 		return s.assume("the right to pull from registry " + reg.res.id.name)
 	case reg.spec().RoleMode == abacMode:
 		return s.canData(c, registryType+"/repositories/content/read", reg.res.id.path)

@@ -174,7 +174,7 @@ func (s *Sandbox) onBuild(verb string, answer func(*request, *resource, *buildRu
 		if !ok {
 			return notModelled(r)
 		}
-		res, f := s.reach(r, id, verb)
+		res, f := s.authorizedLookUp(r, id, verb)
 		if f != nil {
 			return f.reply()
 		}

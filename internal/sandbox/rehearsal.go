@@ -13,11 +13,11 @@ const defaultLocation = "westeurope"
 // a rehearsal, or for text that is not an ID, it does nothing.
 func (s *Sandbox) Assume(id string) {
 	defer s.lock()()
-	s.takeForGranted(id)
+	s.assumeResource(id)
 }
 
-// takeForGranted is require, and lists the resource even if the built-in tenant happens to have it.
-func (s *Sandbox) takeForGranted(path string) *resource {
+// assumeResource is require, and lists the resource even if the built-in tenant happens to have it.
+func (s *Sandbox) assumeResource(path string) *resource {
 	res := s.require(path)
 	if res != nil {
 		s.assume(res.id.path)
@@ -63,7 +63,7 @@ func (s *Sandbox) require(path string) *resource {
 	if body["location"] == nil && (m.tracked || m == noModel && !id.isChild()) {
 		body["location"] = s.assumedLocation
 	}
-	res := s.plant(id.path, body)
+	res := s.preload(id.path, body)
 	s.assume(res.id.path)
 	return res
 }
@@ -76,16 +76,16 @@ func (s *Sandbox) AssumeLocation(location string) {
 
 // lookUp is find for a request that names the resource itself.
 func (s *Sandbox) lookUp(id resourceID) *resource {
-	if s.modelOf(id).outside {
+	if s.modelOf(id).external {
 		return s.require(id.path)
 	}
 	return s.find(id.path)
 }
 
-// plant makes a resource that was always there: it runs the put hook, with no check and no delay.
-func (s *Sandbox) plant(path string, body object) *resource {
-	defer func(was bool) { s.planting = was }(s.planting)
-	s.planting = true
+// preload makes a resource that was always there: it runs the put hook, with no check and no delay.
+func (s *Sandbox) preload(path string, body object) *resource {
+	defer func(was bool) { s.preloading = was }(s.preloading)
+	s.preloading = true
 	id := mustID(path)
 	if id.subscription != "" && !id.is(subscriptionType) {
 		s.registerProvider(id.subscription, id.namespace)

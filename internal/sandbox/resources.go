@@ -47,10 +47,10 @@ func (s *Sandbox) checkAt(r *request, action, scope string) *armError {
 
 // readable returns a resource if the caller may read it and it exists.
 func (s *Sandbox) readable(r *request, id resourceID) (*resource, *armError) {
-	return s.reach(r, id, "read")
+	return s.authorizedLookUp(r, id, "read")
 }
 
-func (s *Sandbox) reach(r *request, id resourceID, verb string) (*resource, *armError) {
+func (s *Sandbox) authorizedLookUp(r *request, id resourceID, verb string) (*resource, *armError) {
 	res := s.lookUp(id)
 	if f := s.authorize(r.caller, id.action(verb), id.path); f != nil {
 		return nil, f
@@ -112,7 +112,7 @@ func (s *Sandbox) postAction(r *request, path resourceID) *reply {
 		if !path.is(id.typ + "/" + name) {
 			continue
 		}
-		res, f := s.reach(r, id, name+"/action")
+		res, f := s.authorizedLookUp(r, id, name+"/action")
 		if f == nil {
 			f = s.checkLocks(id, http.MethodPost)
 		}
@@ -125,7 +125,7 @@ func (s *Sandbox) postAction(r *request, path resourceID) *reply {
 }
 
 func (s *Sandbox) deleteResource(r *request, id resourceID) *reply {
-	res, f := s.reach(r, id, "delete")
+	res, f := s.authorizedLookUp(r, id, "delete")
 	if f != nil && f.status == http.StatusNotFound && f.Code != "ResourceGroupNotFound" {
 		return respond(http.StatusNoContent, nil)
 	}

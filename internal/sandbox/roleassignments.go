@@ -47,13 +47,13 @@ func (s *Sandbox) assign(principalID string, given *role, scope string, wait tim
 	if s.assignmentOf(principalID, given, scope) != nil {
 		return
 	}
-	res := s.plant(scope+"/providers/"+roleAssignmentType+"/"+derivedGUID("assignment", keyOf(scope), principalID, given.guid),
+	res := s.preload(scope+"/providers/"+roleAssignmentType+"/"+derivedGUID("assignment", keyOf(scope), principalID, given.guid),
 		object{"properties": assignmentProperties{RoleDefinitionID: given.guid, PrincipalID: principalID}})
 	res.state.(*assignment).effective = s.now.Add(wait)
 }
 
-// assignLongAgo makes an assignment that is too old to be still spreading.
-func (s *Sandbox) assignLongAgo(principalID string, given *role, scope string) {
+// assignPropagated makes an assignment that is too old to be still spreading.
+func (s *Sandbox) assignPropagated(principalID string, given *role, scope string) {
 	now := s.now
 	defer func() { s.now = now }()
 	s.now = now.Add(-24 * time.Hour)

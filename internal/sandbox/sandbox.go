@@ -41,8 +41,8 @@ type Sandbox struct {
 	events eventQueue
 	random *rand.Rand
 	serial int
-	// planting is set while resources that were always there are made.
-	planting bool
+	// preloading is set while resources that were always there are made.
+	preloading bool
 
 	hosts           []virtualHost
 	armRoutes       router
@@ -78,10 +78,10 @@ func New(options Options) *Sandbox {
 		assumedLocation: defaultLocation,
 	}
 	s.install()
-	s.planting = true
+	s.preloading = true
 	s.seed()
 	s.runDueEvents(s.now)
-	s.planting = false
+	s.preloading = false
 	return s
 }
 

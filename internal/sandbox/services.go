@@ -54,6 +54,6 @@ func (s *Sandbox) seed() {
 	s.seedDevOps()
 	// This comes after every other host, since the first that matches wins.
 	if s.options.Rehearsal {
-		s.host("*", s.serveOwnHost)
+		s.host("*", s.serveSelfHosted)
 	}
 }

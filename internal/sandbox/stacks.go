@@ -204,12 +204,12 @@ func (s *Sandbox) putStack(r *request) *reply {
 	st.settings, st.template, st.busy = settings, sub.Template(), true
 	st.liftDenies()
 	s.showManaged(res)
-	recordOf(deployment).status.then(func(f *armError) { s.settleStack(r.caller, res, deployment, f, op) })
+	recordOf(deployment).status.then(func(f *armError) { s.reconcileStack(r.caller, res, deployment, f, op) })
 	return respond(status, s.view(r, res)).polledBy(op)
 }
 
-// settleStack lets go of what the template no longer has. After a failure the stack keeps everything.
-func (s *Sandbox) settleStack(c *caller, res, deployment *resource, failure *armError, op *operation) {
+// reconcileStack lets go of what the template no longer has. After a failure the stack keeps everything.
+func (s *Sandbox) reconcileStack(c *caller, res, deployment *resource, failure *armError, op *operation) {
 	st, made := stackOf(res), recordOf(deployment).made
 	dropped := slices.DeleteFunc(st.managed, func(id string) bool { return containsFold(made, id) })
 	st.managed = nil

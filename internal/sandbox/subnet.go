@@ -55,7 +55,7 @@ type subnetState struct {
 
 func (s *Sandbox) installSubnets() {
 	s.model(model{
-		typ: subnetType, validate: s.validateSubnet, read: readSubnet, assume: s.assumeSubnet, outside: true,
+		typ: subnetType, validate: s.validateSubnet, read: readSubnet, assume: s.assumeSubnet, external: true,
 		put: func(w *write, res *resource) *reply {
 			provisionSubnet(res)
 			return s.occupyNetwork(w, s.find(res.id.parent), res)

@@ -24,7 +24,7 @@ type subscription struct {
 }
 
 func (s *Sandbox) installSubscriptions() {
-	s.model(model{typ: subscriptionType, outside: true, staleReads: true, put: s.putSubscription, read: readSubscription,
+	s.model(model{typ: subscriptionType, external: true, staleReads: true, put: s.putSubscription, read: readSubscription,
 		assume: func(id resourceID) object { return object{"displayName": "Assumed subscription"} }})
 	const actions = "POST /subscriptions/{id}/providers/Microsoft.Subscription/"
 	s.armRoutes.handle("GET /tenants", s.listTenants)
@@ -101,9 +101,9 @@ func (s *Sandbox) listTenants(r *request) *reply {
 	return s.page(r, []object{{"id": "/tenants/" + TenantID, "tenantId": TenantID, "displayName": "Contoso", "defaultDomain": tenantDomain, "tenantCategory": "Home"}})
 }
 
-// knows reports whether a subscription or management group shows up for the caller.
+// isVisibleTo reports whether a subscription or management group shows up for the caller.
 // For a subscription, any role anywhere in it is enough.
-func (s *Sandbox) knows(c *caller, res *resource) bool {
+func (s *Sandbox) isVisibleTo(c *caller, res *resource) bool {
 	if state, ok := res.state.(*subscription); ok && (state.tenant != "" || s.now.Before(state.visible)) {
 		return false
 	}
@@ -121,17 +121,17 @@ func (s *Sandbox) knows(c *caller, res *resource) bool {
 	return slices.ContainsFunc(s.assignmentsOf(c.objectID, res.id.path), func(a *assignment) bool { return s.inForce(c, a) })
 }
 
-func (s *Sandbox) known(c *caller, typ string) []*resource {
-	return slices.DeleteFunc(s.ofType(typ), func(res *resource) bool { return !s.knows(c, res) })
+func (s *Sandbox) visibleTo(c *caller, typ string) []*resource {
+	return slices.DeleteFunc(s.ofType(typ), func(res *resource) bool { return !s.isVisibleTo(c, res) })
 }
 
 func (s *Sandbox) listSubscriptions(r *request) *reply {
-	return s.page(r, s.views(r, s.known(r.caller, subscriptionType)))
+	return s.page(r, s.views(r, s.visibleTo(r.caller, subscriptionType)))
 }
 
 func (s *Sandbox) getSubscription(r *request) *reply {
 	res := s.find(r.path)
-	if !s.knows(r.caller, res) {
+	if !s.isVisibleTo(r.caller, res) {
 		return s.getResource(r, res.id)
 	}
 	return respond(http.StatusOK, s.view(r, s.asRead(r, res)))

@@ -19,20 +19,20 @@ func (s *Sandbox) seedTenant() {
 	s.seedAdministrator()
 	s.seedBilling()
 
-	s.plant(rootGroup, object{"properties": object{"displayName": "Tenant Root Group"}})
+	s.preload(rootGroup, object{"properties": object{"displayName": "Tenant Root Group"}})
 	for _, g := range []struct{ name, parent string }{
 		{"contoso", TenantID}, {"platform", "contoso"}, {"landingzones", "contoso"}, {"corp", "landingzones"}, {"online", "landingzones"},
 	} {
-		s.place(s.plant(managementGroupPrefix+g.name, object{}), s.find(managementGroupPrefix+g.parent), 0)
+		s.place(s.preload(managementGroupPrefix+g.name, object{}), s.find(managementGroupPrefix+g.parent), 0)
 	}
 
-	s.place(s.plant(builtInSubscription, object{"displayName": "Management"}), s.find(managementGroupPrefix+"platform"), 0)
-	s.assignLongAgo(s.admin.objectID, s.access.roles[ownerRole], builtInSubscription)
+	s.place(s.preload(builtInSubscription, object{"displayName": "Management"}), s.find(managementGroupPrefix+"platform"), 0)
+	s.assignPropagated(s.admin.objectID, s.access.roles[ownerRole], builtInSubscription)
 	for _, namespace := range []string{"Compute", "ContainerInstance", "ContainerRegistry", "Insights", "KeyVault", "ManagedIdentity", "Network", "OperationalInsights", "Storage"} {
 		s.registerProvider(SubscriptionID, "Microsoft."+namespace)
 	}
-	s.plant(builtInSubscription+"/resourceGroups/TemplateLibrary", object{"location": defaultLocation})
-	s.plant(sharedGroup, object{"location": defaultLocation})
+	s.preload(builtInSubscription+"/resourceGroups/TemplateLibrary", object{"location": defaultLocation})
+	s.preload(sharedGroup, object{"location": defaultLocation})
 }
 
 // seedAdministrator lets the default client do everything. Owner alone has no data action.
@@ -42,7 +42,7 @@ func (s *Sandbox) seedAdministrator() {
 		permissions: []permission{{DataActions: []string{"*"}}}, assignableScopes: []string{"/"},
 	}
 	s.access.roles[allData.guid] = allData
-	s.assignLongAgo(s.admin.objectID, s.access.roles[ownerRole], "")
-	s.assignLongAgo(s.admin.objectID, allData, "")
+	s.assignPropagated(s.admin.objectID, s.access.roles[ownerRole], "")
+	s.assignPropagated(s.admin.objectID, allData, "")
 	s.governance.billingRoles[s.admin.objectID] = []string{billingAccountPrefix}
 }

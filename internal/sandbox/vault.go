@@ -48,12 +48,12 @@ type secretVersion struct {
 func (s *Sandbox) installVaults() {
 	s.vaults = map[string]*resource{}
 	s.model(model{
-		typ: vaultType, tracked: true, outside: true, validate: s.validateVault, put: s.putVault, read: readVault,
+		typ: vaultType, tracked: true, external: true, validate: s.validateVault, put: s.putVault, read: readVault,
 		assume:  func(resourceID) object { return vaultBody() },
 		removed: func(res *resource) { delete(s.vaults, strings.ToLower(res.id.name)) },
 	})
 	s.model(model{
-		typ: secretType, outside: true, validate: validateSecret, put: s.putSecret, read: readSecret,
+		typ: secretType, external: true, validate: validateSecret, put: s.putSecret, read: readSecret,
 		snapshot: func(_ *resource, view object) { delete(member(view, "properties"), "attributes") },
 	})
 	keys := func(_ *request, res *resource) *reply {
@@ -63,7 +63,7 @@ func (s *Sandbox) installVaults() {
 		return respond(http.StatusOK, object{"primarySharedKey": key("primary"), "secondarySharedKey": key("secondary")})
 	}
 	s.model(model{
-		typ: workspaceType, tracked: true, outside: true,
+		typ: workspaceType, tracked: true, external: true,
 		put: func(w *write, res *resource) *reply {
 			res.properties()["customerId"] = derivedGUID("workspace", res.id.path)
 			return putProvisioned(w, res)
@@ -74,15 +74,15 @@ func (s *Sandbox) installVaults() {
 }
 
 func (s *Sandbox) seedVaults() {
-	vault := s.plantVault("contoso-ci")
+	vault := s.preloadVault("contoso-ci")
 	s.addSecretVersion(s.save(vault.id.child("secrets", "github-app-key"), object{}), GitHubAppKey)
-	s.plant(sharedGroup+"/providers/"+workspaceType+"/contoso-logs", object{"location": defaultLocation})
+	s.preload(sharedGroup+"/providers/"+workspaceType+"/contoso-logs", object{"location": defaultLocation})
 }
 
-func (s *Sandbox) plantVault(name string) *resource {
+func (s *Sandbox) preloadVault(name string) *resource {
 	body := vaultBody()
 	body["location"] = defaultLocation
-	return s.plant(sharedGroup+"/providers/"+vaultType+"/"+name, body)
+	return s.preload(sharedGroup+"/providers/"+vaultType+"/"+name, body)
 }
 
 func vaultBody() object {
@@ -106,7 +106,7 @@ func (s *Sandbox) vaultNamed(name string) *resource {
 	if res := s.vaults[strings.ToLower(name)]; res != nil || !vaultNamePattern.MatchString(name) || !s.assume("key vault "+name) {
 		return res
 	}
-	return s.plantVault(name)
+	return s.preloadVault(name)
 }
 
 func (s *Sandbox) validateVault(w *write) *armError {

@@ -135,7 +135,7 @@ func (s *Sandbox) managedIdentity(res *resource) *principal {
 
 // patchResource changes tags in place. Any other change is merged into the body and written as a PUT.
 func (s *Sandbox) patchResource(r *request, id resourceID) *reply {
-	res, f := s.reach(r, id, "write")
+	res, f := s.authorizedLookUp(r, id, "write")
 	if f != nil {
 		return f.reply()
 	}

@@ -56,7 +56,7 @@ func (r *Run) Finish(res *Resource, err error) {
 func (r *Run) fail(res *Resource, err error) {
 	res.state = failed
 	if !errors.Is(err, errBlocked) {
-		r.failures = append(r.failures, Failure{res, r.worded(located(err, res.node),
+		r.failures = append(r.failures, Failure{res, r.withMessage(located(err, res.node),
 			"Unable to process template language expressions for resource '%s' at line '%d' and column '%d'. '%s'", res.label(), res.node.line, res.node.column)})
 	}
 }
@@ -107,8 +107,8 @@ func (r *Run) write(res *Resource) (err error) {
 	e := res.env
 	e.live = true
 	switch {
-	case res.headerErr != nil:
-		return res.headerErr
+	case res.idErr != nil:
+		return res.idErr
 	case res.Existing:
 		_, err := r.cloud.Read(res.ID, res.APIVersion)
 		return err
@@ -192,7 +192,7 @@ func (r *Run) Outputs() (reported, all *Node, err error) {
 	for _, d := range Declare(r.template).Outputs {
 		value, err := r.output(d)
 		if err != nil {
-			err = r.worded(explained(located(err, d.node), "output", d.Name), "%s")
+			err = r.withMessage(withPartName(located(err, d.node), "output", d.Name), "%s")
 			if e, ok := errors.AsType[*Error](err); ok {
 				e.Code = "DeploymentOutputEvaluationFailed"
 			}
@@ -225,7 +225,7 @@ func (r *Run) output(d Declaration) (value *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if value = d.Type.fit(value); !value.is(KindNull) && !value.is(KindUnknown) && d.Type.Kind() != KindUnknown && value.kind != d.Type.Kind() {
+	if value = d.Type.typedPlaceholder(value); !value.is(KindNull) && !value.is(KindUnknown) && d.Type.Kind() != KindUnknown && value.kind != d.Type.Kind() {
 		return nil, failf("Template output JToken type is not valid. Expected '%s'. Actual '%s'.", d.Type.Kind(), value.kind)
 	}
 	return value, nil

@@ -82,7 +82,7 @@ func (b *Bundle) Inline() (*Node, error) {
 		})
 	}
 	main, err := inline(b.Main, "")
-	if err == nil && main.weight() > maxTemplateBytes {
+	if err == nil && main.jsonSize() > maxTemplateBytes {
 		return nil, problem.Errorf(problem.Template, "the template is larger than Azure's limit of %d MB", maxTemplateBytes>>20).At(b.Main.Position())
 	}
 	return main, err

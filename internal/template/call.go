@@ -77,13 +77,13 @@ func (e env) call(x *expression) (*Node, error) {
 	}
 	result, err := f.apply(e, x.name, args)
 	if i := slices.IndexFunc(args, (*Node).isPlaceholder); i >= 0 {
-		return args[i].through(x.key, result, err), nil
+		return args[i].propagatePlaceholder(x.key, result, err), nil
 	}
 	return result, err
 }
 
 func (e env) unknownFunction(x *expression) (*Node, error) {
-	return e.run.cannot(unsupportedf("azvend does not know the template function '%s'", x.name))
+	return e.run.unknownOrError(unsupportedf("azvend does not know the template function '%s'", x.name))
 }
 
 var kindLetters = map[byte]Kind{'s': KindString, 'i': KindNumber, 'b': KindBool, 'a': KindArray, 'o': KindObject}
@@ -94,7 +94,7 @@ func (f function) apply(e env, name string, args []*Node) (*Node, error) {
 		if want, typed := kindLetters[f.kinds[min(i, len(f.kinds)-1)]]; typed && !arg.is(want) {
 			return nil, wrongType(name, arg)
 		}
-		bytes += arg.weight()
+		bytes += arg.jsonSize()
 		steps += len(arg.Text())/64 + (len(arg.Items())+len(arg.Members()))/8
 	}
 	if err := checkSize(bytes / 2); err != nil {
@@ -105,12 +105,12 @@ func (f function) apply(e env, name string, args []*Node) (*Node, error) {
 		return nil, err
 	}
 	if !f.shallow {
-		steps += bytes/64 + result.weight()/16 + len(result.Items())
+		steps += bytes/64 + result.jsonSize()/16 + len(result.Items())
 	}
 	if err := e.run.budget.spend(steps); err != nil {
 		return nil, err
 	}
-	return result, checkSize(result.weight())
+	return result, checkSize(result.jsonSize())
 }
 
 // is takes KindNumber to mean a whole number.
@@ -158,7 +158,7 @@ func (e env) callUserDefined(x *expression) (*Node, error) {
 		if i < len(args) {
 			arguments[i].Value = args[i]
 		}
-		if err := e.run.budget.spend(arguments[i].Value.weight() / 64); err != nil {
+		if err := e.run.budget.spend(arguments[i].Value.jsonSize() / 64); err != nil {
 			return nil, err
 		}
 		if found := typeOf(parameter, e.run.template).check(arguments[i].Value, arguments[i].Key); found != nil {

@@ -37,7 +37,7 @@ func (n *Node) sorted() []Member {
 
 // Digest gives a SHA-256 in hex that is the same for values that are [Node.Equal].
 func (n *Node) Digest() string {
-	sum := sha256.Sum256(n.appendCanonical(make([]byte, 0, n.weight())))
+	sum := sha256.Sum256(n.appendCanonical(make([]byte, 0, n.jsonSize())))
 	return hex.EncodeToString(sum[:])
 }
 

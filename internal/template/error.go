@@ -81,16 +81,16 @@ func located(err error, n *Node) error {
 	return err
 }
 
-// explained says which part of the template an error in an expression belongs to.
-func explained(err error, part, name string) error {
+// withPartName says which part of the template an error in an expression belongs to.
+func withPartName(err error, part, name string) error {
 	if e, ok := errors.AsType[*Error](err); ok && !e.Unsupported && !e.parameters {
 		e.reason = fmt.Sprintf("The template %s '%s' is not valid: %s", part, name, e.reason)
 	}
 	return err
 }
 
-// worded gives an error its wire message, unless a nested deployment has already. The last %s is the reason.
-func (r *Run) worded(err error, format string, args ...any) error {
+// withMessage gives an error its wire message, unless a nested deployment has already. The last %s is the reason.
+func (r *Run) withMessage(err error, format string, args ...any) error {
 	if e, ok := errors.AsType[*Error](err); ok && e.Message == "" {
 		e.Message = fmt.Sprintf(format, append(args, e.reason)...)
 		e.Path, _ = pathTo(r.template, e.node, "properties.template")

@@ -42,7 +42,7 @@ func (e env) value(n *Node) (result *Node, err error) {
 		return n, nil
 	}
 	if err == nil {
-		err = checkSize(result.weight())
+		err = checkSize(result.jsonSize())
 	}
 	if err != nil {
 		return nil, located(err, n)
@@ -58,7 +58,7 @@ func (e env) text(n *Node) (*Node, error) {
 		return n, nil
 	}
 	if len(n.text) > maxExpressionLength && utf8.RuneCountInString(n.text) > maxExpressionLength {
-		return e.run.cannot(limitf("The language expression length limit exceeded. Limit: '%d' and actual: '%d'.", maxExpressionLength, len(n.text)).at(n))
+		return e.run.unknownOrError(limitf("The language expression length limit exceeded. Limit: '%d' and actual: '%d'.", maxExpressionLength, len(n.text)).at(n))
 	}
 	parsed := n.expression()
 	if parsed.err != nil {
@@ -263,7 +263,7 @@ func index(target, key *Node) (*Node, error) {
 		if found := target.Get(key.text); found != nil {
 			return found, nil
 		}
-		if target.assumed {
+		if target.placeholder {
 			return target.placeholderFor(key.text), nil
 		}
 		return nil, failf("The language expression property '%s' doesn't exist, available properties are '%s'.", key.text, strings.Join(target.Keys(), ", "))

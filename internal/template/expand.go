@@ -27,13 +27,13 @@ type Resource struct {
 	// Body is what is sent to the resource's provider. It is set when the resource is deployed.
 	Body *Node
 
-	node      *Node
-	env       env
-	under     string // Scope, with unknownPart where it is not known
-	skipped   bool
-	headerErr error // why a skipped or existing resource has no ID; it matters only if the resource is used
-	state     state
-	listed    bool
+	node    *Node
+	env     env
+	under   string // Scope, with unknownPart where it is not known
+	skipped bool
+	idErr   error // why a skipped or existing resource has no ID; it matters only if the resource is used
+	state   state
+	listed  bool
 }
 
 // Position gives the place of the resource in the user's file.
@@ -52,7 +52,7 @@ func (r *Run) expand() error {
 			symbol = resources.members[i].Key
 		}
 		if err := r.expandLoop(definition, symbol); err != nil {
-			return explained(located(err, definition), "resource", cmp.Or(symbol, excerpt(definition.Get("name").Text(), 0)))
+			return withPartName(located(err, definition), "resource", cmp.Or(symbol, excerpt(definition.Get("name").Text(), 0)))
 		}
 	}
 	defined := map[string]bool{}
@@ -143,7 +143,7 @@ func (r *Run) add(res, parent *Resource, aliases ...string) error {
 	if err != nil && !res.skipped && !res.Existing && !res.Uncertain {
 		return located(err, res.node)
 	}
-	res.headerErr = err
+	res.idErr = err
 	r.hasUnknownIDs = r.hasUnknownIDs || res.ID == "" && err == nil
 	r.all = append(r.all, res)
 	if !res.skipped {
@@ -173,9 +173,9 @@ func extensionType(resourceType, name string) string {
 	return names[i-1] + "/" + strings.Join(segments[i+1:], "/")
 }
 
-// header evaluates a part of a resource that must be known before the deployment runs. It gives unknownPart
+// staticField evaluates a part of a resource that must be known before the deployment runs. It gives unknownPart
 // for an unknown.
-func (r *Run) header(res *Resource, key string) (string, error) {
+func (r *Run) staticField(res *Resource, key string) (string, error) {
 	value, err := res.env.value(res.node.Get(key))
 	if !value.is(KindUnknown) {
 		return value.Text(), err
@@ -189,7 +189,7 @@ func (r *Run) header(res *Resource, key string) (string, error) {
 // identify sets a resource's type, name, scope and ID, and gives its name as written.
 func (r *Run) identify(res, parent *Resource) (name string, err error) {
 	if res.node.Get("extension") != nil || res.node.Get("import") != nil {
-		_, err := r.cannot(unsupportedf("azvend does not evaluate the resources of Bicep extensions").at(res.node))
+		_, err := r.unknownOrError(unsupportedf("azvend does not evaluate the resources of Bicep extensions").at(res.node))
 		return "", err
 	}
 	for _, field := range []struct {
@@ -199,7 +199,7 @@ func (r *Run) identify(res, parent *Resource) (name string, err error) {
 		if res.node.Get(field.key) == nil && (field.key != "apiVersion" || r.template.Get("apiProfile") == nil) {
 			return "", malformed(field.key, res.node)
 		}
-		if *field.into, err = r.header(res, field.key); err != nil {
+		if *field.into, err = r.staticField(res, field.key); err != nil {
 			return "", err
 		}
 	}
@@ -243,7 +243,7 @@ func (r *Run) placement(res *Resource) (string, error) {
 	var parts [3]string
 	for i, key := range []string{"scope", "subscriptionId", "resourceGroup"} {
 		var err error
-		if parts[i], err = r.header(res, key); err != nil {
+		if parts[i], err = r.staticField(res, key); err != nil {
 			return "", err
 		}
 	}

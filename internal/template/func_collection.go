@@ -16,8 +16,8 @@ func collectionFunctions() map[string]function {
 		"contains":        shallow(contextual(2, 2, "*", contains)),
 		"empty":           shallow(pure(1, 1, "*", empty)),
 		"length":          shallow(pure(1, 1, "*", length)),
-		"first":           end("first", func(int) int { return 0 }),
-		"last":            end("last", func(length int) int { return length - 1 }),
+		"first":           firstOrLast("first", func(int) int { return 0 }),
+		"last":            firstOrLast("last", func(length int) int { return length - 1 }),
 		"skip":            slice("skip", func(count, length int) (int, int) { return count, length }),
 		"take":            slice("take", func(count, _ int) (int, int) { return 0, count }),
 		"range":           pure(2, 2, "i", integerRange),
@@ -106,7 +106,7 @@ func contains(e env, args []*Node) (*Node, error) {
 	if open := Array(args...); !found && !open.Known() {
 		return open.firstUnknown(), nil
 	}
-	return Bool(found), e.run.budget.spend(min(container.weight(), len(container.items)*wanted.weight()) / 32)
+	return Bool(found), e.run.budget.spend(min(container.jsonSize(), len(container.items)*wanted.jsonSize()) / 32)
 }
 
 func empty(args []*Node) (*Node, error) {
@@ -125,13 +125,13 @@ func length(args []*Node) (*Node, error) {
 	case !n.Known():
 		return n.firstUnknown(), nil
 	default:
-		return Int(int64(len(units(n.text)))), nil
+		return Int(int64(len(utf16Units(n.text)))), nil
 	}
 }
 
-func fromUnits(text []uint16) *Node { return String(string(utf16.Decode(text))) }
+func fromUTF16Units(text []uint16) *Node { return String(string(utf16.Decode(text))) }
 
-func end(name string, place func(length int) int) function {
+func firstOrLast(name string, place func(length int) int) function {
 	return shallow(pure(1, 1, "*", func(args []*Node) (*Node, error) {
 		switch n := args[0]; {
 		case n.is(KindArray) && len(n.items) == 0:
@@ -145,8 +145,8 @@ func end(name string, place func(length int) int) function {
 		case n.text == "":
 			return n, nil
 		default:
-			text := units(n.text)
-			return fromUnits(text[place(len(text)):][:1]), nil
+			text := utf16Units(n.text)
+			return fromUTF16Units(text[place(len(text)):][:1]), nil
 		}
 	}))
 }
@@ -163,9 +163,9 @@ func slice(name string, bounds func(count, length int) (from, to int)) function 
 		case !n.Known():
 			return n.firstUnknown(), nil
 		default:
-			text := units(n.text)
+			text := utf16Units(n.text)
 			from, to := within(len(text))
-			return fromUnits(text[from:to]), nil
+			return fromUTF16Units(text[from:to]), nil
 		}
 	}))
 }

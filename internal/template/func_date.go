@@ -69,7 +69,7 @@ func (e env) withDate(text string, use func(date time.Time) *Node) (*Node, error
 			return use(date), nil
 		}
 	}
-	return e.run.cannot(unsupportedf("azvend cannot read the date '%s'", excerpt(text, 0)))
+	return e.run.unknownOrError(unsupportedf("azvend cannot read the date '%s'", excerpt(text, 0)))
 }
 
 func dateTimeAdd(e env, args []*Node) (*Node, error) {

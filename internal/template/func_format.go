@@ -61,14 +61,14 @@ func formatItem(e env, item string, values []*Node) (*Node, error) {
 	if style != "" && value.Kind() == KindNumber {
 		var ok bool
 		if text, ok = formatNumber(value, style); !ok {
-			return e.run.cannot(unsupportedf("azvend does not know the number format '%s'", style))
+			return e.run.unknownOrError(unsupportedf("azvend does not know the number format '%s'", style))
 		}
 	}
 	switch {
 	case width > 0:
-		text = strings.Repeat(" ", max(0, int(width)-len(units(text)))) + text
+		text = strings.Repeat(" ", max(0, int(width)-len(utf16Units(text)))) + text
 	case width < 0:
-		text += strings.Repeat(" ", max(0, int(-width)-len(units(text))))
+		text += strings.Repeat(" ", max(0, int(-width)-len(utf16Units(text))))
 	}
 	return String(text), nil
 }

@@ -11,18 +11,18 @@ func lambdaFunctions() map[string]function {
 			return nil, failf("The template function 'lambda' is not expected at this location.")
 		}),
 		"lambdavariables": shallow(contextual(1, 1, "s", lambdaVariable)),
-		"filter":          over("filter", KindArray, 2, 2, filter),
-		"map":             over("map", KindArray, 2, 2, mapItems),
-		"reduce":          over("reduce", KindArray, 3, 3, reduce),
-		"sort":            over("sort", KindArray, 2, 2, sortItems),
-		"toobject":        over("toObject", KindArray, 2, 3, toObject),
-		"groupby":         over("groupBy", KindArray, 2, 3, groupBy),
-		"mapvalues":       over("mapValues", KindObject, 2, 2, mapValues),
+		"filter":          higherOrder("filter", KindArray, 2, 2, filter),
+		"map":             higherOrder("map", KindArray, 2, 2, mapItems),
+		"reduce":          higherOrder("reduce", KindArray, 3, 3, reduce),
+		"sort":            higherOrder("sort", KindArray, 2, 2, sortItems),
+		"toobject":        higherOrder("toObject", KindArray, 2, 3, toObject),
+		"groupby":         higherOrder("groupBy", KindArray, 2, 3, groupBy),
+		"mapvalues":       higherOrder("mapValues", KindObject, 2, 2, mapValues),
 	}
 }
 
-// over makes a function whose first argument is a collection, and whose others it evaluates itself.
-func over(name string, kind Kind, least, most int, f func(e env, input *Node, args []*expression) (*Node, error)) function {
+// higherOrder makes a function whose first argument is a collection, and whose others it evaluates itself.
+func higherOrder(name string, kind Kind, least, most int, f func(e env, input *Node, args []*expression) (*Node, error)) function {
 	return lazy(least, most, func(e env, args []*expression) (*Node, error) {
 		input, err := e.eval(args[0])
 		if err != nil || input.Kind() == KindUnknown || input.isPlaceholder() {
@@ -35,7 +35,7 @@ func over(name string, kind Kind, least, most int, f func(e env, input *Node, ar
 		if err != nil {
 			return nil, err
 		}
-		return result, checkSize(result.weight())
+		return result, checkSize(result.jsonSize())
 	})
 }
 

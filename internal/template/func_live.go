@@ -11,13 +11,13 @@ func liveFunctions() map[string]function {
 		"reference":       shallow(contextual(1, 3, "s", reference)),
 		"references":      contextual(1, 2, "s", references),
 		"resourceinfo":    contextual(1, 1, "s", resourceInfo),
-		"pickzones":       catalogue("pickZones", 3, 5, "sssi", pickZones),
-		"providers":       catalogue("providers", 1, 2, "s", providers),
-		"roledefinitions": catalogue("roleDefinitions", 1, 1, "s", roleDefinitions),
-		"tologicalzone":   catalogue("toLogicalZone", 3, 3, "s", logicalZone),
-		"tophysicalzone":  catalogue("toPhysicalZone", 3, 3, "s", physicalZone),
-		"tologicalzones":  catalogue("toLogicalZones", 3, 3, "ssa", eachZone(logicalZone)),
-		"tophysicalzones": catalogue("toPhysicalZones", 3, 3, "ssa", eachZone(physicalZone)),
+		"pickzones":       azureLookup("pickZones", 3, 5, "sssi", pickZones),
+		"providers":       azureLookup("providers", 1, 2, "s", providers),
+		"roledefinitions": azureLookup("roleDefinitions", 1, 1, "s", roleDefinitions),
+		"tologicalzone":   azureLookup("toLogicalZone", 3, 3, "s", logicalZone),
+		"tophysicalzone":  azureLookup("toPhysicalZone", 3, 3, "s", physicalZone),
+		"tologicalzones":  azureLookup("toLogicalZones", 3, 3, "ssa", eachZone(logicalZone)),
+		"tophysicalzones": azureLookup("toPhysicalZones", 3, 3, "ssa", eachZone(physicalZone)),
 	}
 }
 
@@ -40,7 +40,7 @@ func (e env) target(function, name, apiVersion string) (id, version string, err 
 		if apiVersion == "" {
 			apiVersion = res.APIVersion
 		}
-		return res.ID, apiVersion, res.headerErr
+		return res.ID, apiVersion, res.idErr
 	}
 	switch {
 	case byID:
@@ -85,7 +85,7 @@ func (e env) read(id, version string, mode *Node) (*Node, error) {
 	scope := ScopeOf(id)
 	full := resource.With("apiVersion", String(version)).With("resourceId", String(afterProviders(id))).
 		With("subscriptionId", String(scope.SubscriptionID)).With("resourceGroupName", String(scope.ResourceGroup))
-	full.assumed, full.text = resource.assumed, resource.text
+	full.placeholder, full.text = resource.placeholder, resource.text
 	return full, nil
 }
 
@@ -120,7 +120,7 @@ func references(e env, args []*Node) (*Node, error) {
 func resourceInfo(e env, args []*Node) (*Node, error) {
 	found, _ := e.local.lookup(args[0].text, false)
 	if len(found) != 1 {
-		return e.run.cannot(unsupportedf("azvend cannot tell yet which resource '%s' is", args[0].text))
+		return e.run.unknownOrError(unsupportedf("azvend cannot tell yet which resource '%s' is", args[0].text))
 	}
 	res := found[0]
 	return Object(Member{"id", orUnknown(res.ID, "the resource's ID")}, Member{"name", orUnknown(res.Name, "the resource's name")},
@@ -137,8 +137,8 @@ func listFunction(action string) function {
 	}))
 }
 
-// catalogue makes a function that asks what Azure offers. A preview cannot know; a simulation has simple answers.
-func catalogue(name string, least, most int, kinds string, simulate func(e env, args []*Node) (*Node, error)) function {
+// azureLookup makes a function that asks what Azure offers. A preview cannot know; a simulation has simple answers.
+func azureLookup(name string, least, most int, kinds string, simulate func(e env, args []*Node) (*Node, error)) function {
 	return contextual(least, most, kinds, func(e env, args []*Node) (*Node, error) {
 		if e.run.preview != nil {
 			return Unknown("only Azure can answer " + name + "()"), nil

@@ -14,9 +14,9 @@ func logicFunctions() map[string]function {
 		"true":            constant(Bool(true)),
 		"false":           constant(Bool(false)),
 		"null":            constant(Null()),
-		"if":              lazy(3, 3, choose),
-		"and":             junction("and", false),
-		"or":              junction("or", true),
+		"if":              lazy(3, 3, ifFunction),
+		"and":             shortCircuit("and", false),
+		"or":              shortCircuit("or", true),
 		"coalesce":        lazy(1, many, coalesce),
 		"not":             pure(1, 1, "b", func(args []*Node) (*Node, error) { return Bool(!args[0].True()), nil }),
 		"bool":            pure(1, 1, "*", toBool),
@@ -29,8 +29,8 @@ func logicFunctions() map[string]function {
 	}
 }
 
-// truth evaluates a boolean argument, which may turn out unknown.
-func (e env) truth(name string, x *expression) (*Node, error) {
+// evalBool evaluates a boolean argument, which may turn out unknown.
+func (e env) evalBool(name string, x *expression) (*Node, error) {
 	value, err := e.eval(x)
 	if err != nil || value.Kind() == KindBool || value.Kind() == KindUnknown || value.isPlaceholder() {
 		return value, err
@@ -38,8 +38,8 @@ func (e env) truth(name string, x *expression) (*Node, error) {
 	return nil, wrongType(name, value)
 }
 
-func choose(e env, args []*expression) (*Node, error) {
-	condition, err := e.truth("if", args[0])
+func ifFunction(e env, args []*expression) (*Node, error) {
+	condition, err := e.evalBool("if", args[0])
 	switch {
 	case err != nil || condition.Kind() == KindUnknown:
 		return condition, err
@@ -50,13 +50,13 @@ func choose(e env, args []*expression) (*Node, error) {
 	}
 }
 
-// junction stops at the first argument that decides the result. One after an unknown might never be reached,
+// shortCircuit stops at the first argument that decides the result. One after an unknown might never be reached,
 // so its error is ignored.
-func junction(name string, decisive bool) function {
+func shortCircuit(name string, decisive bool) function {
 	return lazy(2, many, func(e env, args []*expression) (*Node, error) {
 		result := Bool(!decisive)
 		for _, arg := range args {
-			value, err := e.truth(name, arg)
+			value, err := e.evalBool(name, arg)
 			switch {
 			case err != nil && result.Known():
 				return nil, err
@@ -97,10 +97,10 @@ func equals(e env, args []*Node) (*Node, error) {
 		return Bool(false), nil
 	}
 	same := a.Equal(b)
-	if open := Array(a, b); !open.Known() && (!same || open.holdsUnknown()) && a.weight() > 2 && b.weight() > 2 {
+	if open := Array(a, b); !open.Known() && (!same || open.holdsUnknown()) && a.jsonSize() > 2 && b.jsonSize() > 2 {
 		return open.firstUnknown(), nil
 	}
-	return Bool(same), e.run.budget.spend(min(a.weight(), b.weight()) / 16)
+	return Bool(same), e.run.budget.spend(min(a.jsonSize(), b.jsonSize()) / 16)
 }
 
 func comparison(name string, holds func(order int) bool) function {

@@ -97,7 +97,7 @@ func search(name string, last bool) function {
 			found = strings.LastIndex(text, part)
 		}
 		if found > 0 {
-			found = len(units(text[:found]))
+			found = len(utf16Units(text[:found]))
 		}
 		if last && part == "" {
 			found = max(0, found-1)
@@ -169,7 +169,7 @@ func replace(args []*Node) (*Node, error) {
 }
 
 func substring(args []*Node) (*Node, error) {
-	text := units(args[0].text)
+	text := utf16Units(args[0].text)
 	start, size := Array(args...).item(1).integer(), int64(len(text))
 	count := size - start
 	if len(args) == 3 {
@@ -178,7 +178,7 @@ func substring(args []*Node) (*Node, error) {
 	if start < 0 || count < 0 || start > size || count > size-start {
 		return nil, failf("Unable to evaluate the template language function 'substring'. The index and length parameters must refer to a location within the string. The index parameter: '%d', the length parameter: '%d', the length of the string parameter: '%d'.", start, count, size)
 	}
-	return fromUnits(text[start : start+count]), nil
+	return fromUTF16Units(text[start : start+count]), nil
 }
 
 func padLeft(args []*Node) (*Node, error) {
@@ -189,8 +189,8 @@ func padLeft(args []*Node) (*Node, error) {
 	if len(args) == 3 {
 		padding = args[2].text
 	}
-	if len(units(padding)) != 1 || width < 0 || width > maxTemplateBytes {
+	if len(utf16Units(padding)) != 1 || width < 0 || width > maxTemplateBytes {
 		return nil, failf("The template language function 'padLeft' expects a length from 0 to %d, and a single character.", maxTemplateBytes)
 	}
-	return String(strings.Repeat(padding, max(0, int(width)-len(units(args[0].text)))) + args[0].text), nil
+	return String(strings.Repeat(padding, max(0, int(width)-len(utf16Units(args[0].text)))) + args[0].text), nil
 }

@@ -39,16 +39,16 @@ const UnknownSubscription = "‹subscription›"
 // Node is a JSON value that keeps key order, number text and position. It never changes once made, so it is
 // safe to share. A nil *Node is an absent value, and reads as null.
 type Node struct {
-	kind         Kind
-	open         bool // something in it is unknown
-	assumed      bool // a placeholder, or an object whose absent properties are placeholders
-	line, column int32
-	size         int // about its length as JSON; a shared subtree counts each time
-	text         string
-	items        []*Node
-	members      []Member
-	origin       *origin
-	parsed       atomic.Pointer[expression]
+	kind          Kind
+	partlyUnknown bool // something in it is unknown
+	placeholder   bool // a placeholder, or an object whose absent properties are placeholders
+	line, column  int32
+	size          int // about its length as JSON; a shared subtree counts each time
+	text          string
+	items         []*Node
+	members       []Member
+	origin        *origin
+	parsed        atomic.Pointer[expression]
 }
 
 // Member is one key of an object.
@@ -74,11 +74,13 @@ func Int(i int64) *Node { return leaf(KindNumber, strconv.FormatInt(i, 10)) }
 
 // String makes a JSON string.
 func String(s string) *Node {
-	return &Node{kind: KindString, text: s, size: len(s) + 2, open: strings.Contains(s, UnknownSubscription)}
+	return &Node{kind: KindString, text: s, size: len(s) + 2, partlyUnknown: strings.Contains(s, UnknownSubscription)}
 }
 
 // Unknown makes a value that is not known yet, for the given reason.
-func Unknown(reason string) *Node { return &Node{kind: KindUnknown, text: reason, size: 1, open: true} }
+func Unknown(reason string) *Node {
+	return &Node{kind: KindUnknown, text: reason, size: 1, partlyUnknown: true}
+}
 
 // Scalar makes a value from text typed without quotes: a boolean or a number if it reads as one, else a string.
 // It keeps the text, so that [Type.Coerce] can turn 1.10 into "1.10".
@@ -99,7 +101,7 @@ func leaf(kind Kind, text string) *Node { return &Node{kind: kind, text: text, s
 func Array(items ...*Node) *Node {
 	n := &Node{kind: KindArray, items: items, size: 2}
 	for _, item := range items {
-		n.hold(item, 1)
+		n.accountFor(item, 1)
 	}
 	return n
 }
@@ -108,17 +110,17 @@ func Array(items ...*Node) *Node {
 func Object(members ...Member) *Node {
 	n := &Node{kind: KindObject, members: members, size: 2}
 	for _, m := range members {
-		n.hold(m.Value, len(m.Key)+4)
+		n.accountFor(m.Value, len(m.Key)+4)
 	}
 	return n
 }
 
-func (n *Node) hold(child *Node, overhead int) {
-	n.size += child.weight() + overhead
-	n.open = n.open || !child.Known()
+func (n *Node) accountFor(child *Node, overhead int) {
+	n.size += child.jsonSize() + overhead
+	n.partlyUnknown = n.partlyUnknown || !child.Known()
 }
 
-func (n *Node) weight() int {
+func (n *Node) jsonSize() int {
 	if n == nil {
 		return 0
 	}
@@ -134,7 +136,7 @@ func (n *Node) Kind() Kind {
 }
 
 // Known reports whether nothing in the value is unknown.
-func (n *Node) Known() bool { return n == nil || !n.open }
+func (n *Node) Known() bool { return n == nil || !n.partlyUnknown }
 
 // Text gives a string's value, or a number or boolean as written. It is empty for every other kind.
 func (n *Node) Text() string {

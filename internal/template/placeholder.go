@@ -23,24 +23,24 @@ func WithPlaceholders(resource *Node, label string) *Node {
 			members[i].Value = WithPlaceholders(m.Value, keyPath(label, m.Key))
 		}
 		n := Object(members...)
-		n.assumed, n.text = true, placeholderMark+label
+		n.placeholder, n.text = true, placeholderMark+label
 		return n
 	default:
 		return resource
 	}
 }
 
-func (n *Node) isPlaceholder() bool { return n.Kind() == KindString && n.assumed }
+func (n *Node) isPlaceholder() bool { return n.Kind() == KindString && n.placeholder }
 
 func (n *Node) placeholderFor(key string) *Node {
 	placeholder := String(keyPath(n.text, key))
-	placeholder.assumed = true
+	placeholder.placeholder = true
 	return placeholder
 }
 
-// through gives what a function makes of a placeholder. That has no real type or parts, so a part of it, or
+// propagatePlaceholder gives what a function makes of a placeholder. That has no real type or parts, so a part of it, or
 // what cannot be done with it, is the placeholder again, and text that is built from it is one too.
-func (n *Node) through(function string, result *Node, err error) *Node {
+func (n *Node) propagatePlaceholder(function string, result *Node, err error) *Node {
 	switch {
 	case err != nil, slices.Contains([]string{"split", "first", "last", "take", "skip", "substring"}, function):
 		return n
@@ -48,7 +48,7 @@ func (n *Node) through(function string, result *Node, err error) *Node {
 		return Int(1)
 	case result.Kind() == KindString && HoldsPlaceholder(result.text):
 		built := String(result.text)
-		built.assumed = true
+		built.placeholder = true
 		return built
 	default:
 		return result
@@ -58,15 +58,15 @@ func (n *Node) through(function string, result *Node, err error) *Node {
 // HoldsPlaceholder reports whether some of a text stands for what only Azure would assign.
 func HoldsPlaceholder(text string) bool { return strings.Contains(text, placeholderMark) }
 
-// fit gives a placeholder the type that is declared for it.
-func (t Type) fit(value *Node) *Node {
+// typedPlaceholder gives a placeholder the type that is declared for it.
+func (t Type) typedPlaceholder(value *Node) *Node {
 	if !value.isPlaceholder() {
 		return value
 	}
 	switch t.Kind() {
 	case KindObject:
 		n := Object(Member{"placeholder", value})
-		n.assumed, n.text = true, value.text
+		n.placeholder, n.text = true, value.text
 		return n
 	case KindArray:
 		return Array(value)

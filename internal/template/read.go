@@ -36,7 +36,7 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	n.kind, n.open, n.size, n.text, n.items, n.members = read.kind, read.open, read.size, read.text, read.items, read.members
+	n.kind, n.partlyUnknown, n.size, n.text, n.items, n.members = read.kind, read.partlyUnknown, read.size, read.text, read.items, read.members
 	n.at(read).parsed.Store(nil)
 	return nil
 }

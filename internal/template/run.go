@@ -77,7 +77,7 @@ func Prepare(d Deployment, cloud Cloud) (*Run, error) {
 	r := &Run{Deployment: d, template: d.Template(), cloud: cloud, names: map[string][]*Resource{}}
 	for _, stage := range []func() error{r.checkShape, r.bind, r.expand, r.order} {
 		if err := stage(); err != nil {
-			return nil, r.worded(err, "Deployment template validation failed: '%s'.")
+			return nil, r.withMessage(err, "Deployment template validation failed: '%s'.")
 		}
 	}
 	return r, nil
@@ -93,8 +93,8 @@ func (r *Run) env() env {
 // lenient reports whether this is a preview for a user, which must never refuse what Azure might accept.
 func (r *Run) lenient() bool { return r.preview != nil && !r.preview.AsAzure }
 
-// cannot turns what this evaluator cannot do into an unknown in a preview, and into an error elsewhere.
-func (r *Run) cannot(e *Error) (*Node, error) {
+// unknownOrError turns what this evaluator cannot do into an unknown in a preview, and into an error elsewhere.
+func (r *Run) unknownOrError(e *Error) (*Node, error) {
 	if !r.lenient() {
 		return nil, e
 	}
@@ -122,7 +122,7 @@ func (r *Run) checkShape() error {
 	}{{"parameters", maxParameters}, {"variables", maxVariables}, {"outputs", maxOutputs}} {
 		section := r.template.Get(limit.section)
 		if count := len(section.Members()); count > limit.most {
-			if _, err := r.cannot(limitf("The number of template %s limit exceeded. Limit: '%d' and actual: '%d'.", limit.section, limit.most, count).at(section)); err != nil {
+			if _, err := r.unknownOrError(limitf("The number of template %s limit exceeded. Limit: '%d' and actual: '%d'.", limit.section, limit.most, count).at(section)); err != nil {
 				return err
 			}
 		}
@@ -157,7 +157,7 @@ func (r *Run) bind() error {
 	}
 	for _, name := range variables {
 		if _, err := r.variable(name); err != nil {
-			return explained(err, "variable", name)
+			return withPartName(err, "variable", name)
 		}
 	}
 	return nil
@@ -212,7 +212,7 @@ func (r *Run) bindParameter(d Declaration) (*Node, error) {
 	if err := r.budget.spend(value.size / 32); err != nil {
 		return nil, err
 	}
-	value = d.Type.fit(value)
+	value = d.Type.typedPlaceholder(value)
 	switch found := d.Type.check(value, d.Name); {
 	case found == nil:
 		return value, nil
@@ -244,7 +244,7 @@ func (r *Run) parameterValue(d Declaration) (*Node, error) {
 	e.inDefault = true
 	value, err := e.value(cmp.Or(d.node.Get("defaultValue"), Null()))
 	if err != nil {
-		return nil, explained(err, "parameter", d.Name)
+		return nil, withPartName(err, "parameter", d.Name)
 	}
 	// Published templates quote defaults such as "true" and "2".
 	if value.Text() != "" {
@@ -253,11 +253,11 @@ func (r *Run) parameterValue(d Declaration) (*Node, error) {
 	return value, nil
 }
 
-func (r *Run) parameter(name string) (*Node, error) { return force(r.parameters, "parameter", name) }
+func (r *Run) parameter(name string) (*Node, error) { return evalSlot(r.parameters, "parameter", name) }
 
-func (r *Run) variable(name string) (*Node, error) { return force(r.variables, "variable", name) }
+func (r *Run) variable(name string) (*Node, error) { return evalSlot(r.variables, "variable", name) }
 
-func force(slots map[string]*slot, kind, name string) (value *Node, err error) {
+func evalSlot(slots map[string]*slot, kind, name string) (value *Node, err error) {
 	s := slots[strings.ToLower(name)]
 	switch {
 	case s == nil:

@@ -159,7 +159,7 @@ type mismatch struct {
 
 func (t Type) check(value *Node, path string) *mismatch {
 	switch kind := t.Kind(); {
-	case value.Kind() == KindUnknown, value != nil && value.assumed, value.Kind() == KindNull && (t.nullable() || kind == KindUnknown):
+	case value.Kind() == KindUnknown, value != nil && value.placeholder, value.Kind() == KindNull && (t.nullable() || kind == KindUnknown):
 		return nil
 	case kind != KindUnknown && kind != value.Kind():
 		return &mismatch{path: path, text: fmt.Sprintf("must be of type %s, not %s", kind, value.Kind())}
@@ -176,7 +176,7 @@ func (t Type) check(value *Node, path string) *mismatch {
 		return t.checkRange(number, "Value", path, "must be")
 	case KindString:
 		if value.Known() {
-			return t.checkRange(int64(len(units(value.text))), "Length", path, "must have a length of")
+			return t.checkRange(int64(len(utf16Units(value.text))), "Length", path, "must have a length of")
 		}
 	case KindArray:
 		return t.checkArray(value, path)
@@ -186,8 +186,8 @@ func (t Type) check(value *Node, path string) *mismatch {
 	return nil
 }
 
-// units gives a string as .NET counts and indexes it.
-func units(s string) []uint16 { return utf16.Encode([]rune(s)) }
+// utf16Units gives a string as .NET counts and indexes it.
+func utf16Units(s string) []uint16 { return utf16.Encode([]rune(s)) }
 
 // isAllowed ignores case, as ARM does. An array is allowed when each of its elements is.
 func isAllowed(value, allowed *Node) bool {

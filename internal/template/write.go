@@ -11,7 +11,7 @@ func (n *Node) MarshalJSON() ([]byte, error) {
 	if n.holdsUnknown() {
 		return nil, fmt.Errorf("the value is not known yet: %s", n.firstUnknown().text)
 	}
-	return n.appendJSON(make([]byte, 0, n.weight())), nil
+	return n.appendJSON(make([]byte, 0, n.jsonSize())), nil
 }
 
 // String gives compact JSON, with a note in place of each unknown.
