@@ -38,9 +38,9 @@ func (p Permissions) Allow(action string, data bool) bool {
 	})
 }
 
-// With the slashes out of the way, path.Match's "*" spans them as Azure's does.
+// matchAction replaces the slashes before it calls path.Match, so that "*" spans them as it does in Azure.
 func matchAction(pattern, action string) bool {
-	// Nearly every pattern differs before its first "*", which is far cheaper to see.
+	// Fast path: nearly every pattern already differs from the action before its first "*".
 	prefix, _, wild := strings.Cut(pattern, "*")
 	if !wild {
 		return strings.EqualFold(pattern, action)
@@ -81,13 +81,13 @@ type enveloped[T any] struct {
 }
 
 // RoleDefinition finds a role by name, GUID or ID among those that can be assigned at a scope, which may be "/". A role
-// that is found is read once a run. One that is not gives a problem of cause not-found, and is looked for anew next time.
+// that is found is cached for the run. A missing one gives a not-found problem, which is not cached.
 func (c *Client) RoleDefinition(ctx context.Context, scope, nameOrID string) (RoleDefinition, error) {
 	key := strings.TrimSpace(nameOrID)
 	if guid := RoleGUID(key); IsGUID(guid) {
 		key = guid
 	}
-	// Names are unique in a tenant, so a role found at one scope is the role at all.
+	// Role names are unique in a tenant, so a role found at one scope can be cached for all scopes.
 	load := func(ctx context.Context) (RoleDefinition, error) { return c.readRoleDefinition(ctx, scope, key) }
 	loaded := false
 	role, err := c.roles.Get(ctx, strings.ToLower(key), func(ctx context.Context) (RoleDefinition, error) {
@@ -95,7 +95,7 @@ func (c *Client) RoleDefinition(ctx context.Context, scope, nameOrID string) (Ro
 		return load(ctx)
 	})
 	if err == nil && loaded && !IsGUID(key) {
-		// Assignments name a role by its GUID, which then needs no read of its own.
+		// Cache the role under its GUID too, since assignments refer to it that way.
 		_, _ = c.roles.Get(ctx, role.GUID, func(context.Context) (RoleDefinition, error) { return role, nil })
 	}
 	if err == nil {

@@ -18,8 +18,9 @@ type limit struct {
 	header string
 }
 
-// bucket mirrors one of Azure's token buckets. First tries go ahead of repeated checks, which also leave them a
-// reserve. Among repeated checks the longest wait goes first, being the likeliest to be over. Urgency comes before both.
+// bucket mirrors one of Azure's token buckets. Waiting requests are served by urgency first. At equal urgency, first
+// tries go before repeated polls, and the poll that has waited longest goes next, since it is the likeliest to succeed.
+// Polls also leave some tokens in reserve for first tries.
 type bucket struct {
 	limit
 	mu        sync.Mutex
@@ -43,12 +44,12 @@ func (w *waiter) goesAfter(other *waiter) bool {
 	return cmp.Or(cmp.Compare(other.urgency, w.urgency), w.since.Compare(other.since)) > 0
 }
 
-// WithUrgency has writes made with the context go ahead of less urgent ones when they must wait for a rate limit.
+// WithUrgency returns a context whose writes go ahead of less urgent ones when they must wait for a rate limit.
 func WithUrgency(ctx context.Context, urgency int) context.Context {
 	return context.WithValue(ctx, urgencyKey, urgency)
 }
 
-// ticket records a request's turn, to compare with what its reply says.
+// ticket records when a request was let through, so that its reply's rate-limit header can be compared with the bucket.
 type ticket struct {
 	bucket   *bucket
 	at       time.Time
@@ -111,7 +112,7 @@ func reconcileBuckets(tickets []ticket, resp *http.Response) {
 			if err != nil {
 				return
 			}
-			// Replies come in any order, so the header gives only bounds.
+			// Replies come in any order, so the header gives only a lower and an upper bound on the tokens left.
 			overlapping := b.sent - t.answered - 1
 			least := float64(remaining) - float64(overlapping)
 			most := float64(remaining) + time.Since(t.at).Seconds()*b.perSecond

@@ -23,7 +23,7 @@ type Options struct {
 	Transport http.RoundTripper
 	// OnSecret hears of every token, assertion and secret before it is used. It may be called concurrently.
 	OnSecret func(secret string)
-	// Unreachable is how long a host that takes no connection is tried for. It defaults to a few seconds.
+	// Unreachable is how long to keep trying a host that accepts no connection. It defaults to a few seconds.
 	Unreachable time.Duration
 }
 
@@ -98,7 +98,7 @@ func (c *Client) Token(ctx context.Context, audience string) (string, error) {
 	return token.Token, err
 }
 
-// Secret has a value masked and redacted from here on.
+// Secret registers a value to be masked and redacted from now on.
 func (c *Client) Secret(secret string) {
 	if c.onSecret != nil && secret != "" {
 		c.onSecret(secret)

@@ -22,7 +22,7 @@ type AttachedIdentity struct {
 	ClientID    string `json:"clientId,omitempty"`
 }
 
-// ContainerGroupProperties is what a group runs, and how it fares.
+// ContainerGroupProperties is what a group runs, and its status.
 type ContainerGroupProperties struct {
 	OSType                   string                `json:"osType"`
 	RestartPolicy            string                `json:"restartPolicy"`
@@ -182,7 +182,7 @@ type LogDestination struct {
 	Metadata            map[string]string `json:"metadata,omitempty"`
 }
 
-// ContainerView is how a group or a container fares. State is a group's; the other states are a container's.
+// ContainerView is the status of a group or a container. State is a group's; the other states are a container's.
 type ContainerView struct {
 	State         string
 	RestartCount  int

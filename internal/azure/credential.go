@@ -20,7 +20,7 @@ import (
 	"github.com/azvend/azvend/internal/problem"
 )
 
-// signInAttempt is one token request. It keeps what azidentity would flatten into text.
+// signInAttempt is one token request. It keeps the errors that azidentity would flatten into text.
 type signInAttempt struct {
 	SignIn
 	client    *Client

@@ -142,7 +142,8 @@ func (c *Client) Deploy(ctx context.Context, id string, request DeploymentReques
 	}
 	done, err := Await(ctx, deploymentWait, poller)
 	if IsForbidden(err) {
-		// A stack's operation lies at the subscription, where a role on the stack's group may not reach.
+		// Poll the stack itself: its operation is at the subscription's scope, which a role on
+		// the stack's group may not cover.
 		return c.JoinDeployment(ctx, id, before)
 	}
 	if failure, ok := AsError(err); ok && failure.Status < http.StatusBadRequest {
@@ -157,8 +158,8 @@ func (c *Client) Deploy(ctx context.Context, id string, request DeploymentReques
 	return &done, nil
 }
 
-// attributeFailure ties an operation's error to its deployment. It keeps that error whatever the read gives, since a run
-// that fails early leaves no record: https://github.com/Azure/bicep/issues/18455
+// attributeFailure adds the deployment's ID and correlation ID to an operation's error. It keeps that error even if the
+// deployment cannot be read, since a run that fails early leaves no record: https://github.com/Azure/bicep/issues/18455
 func (c *Client) attributeFailure(ctx context.Context, id string, failure *Error, before *Deployment) *Error {
 	failure.Resource = id
 	if record, _ := c.Deployment(Impatient(ctx), id); record != nil && !record.sameRun(before) {
@@ -172,8 +173,9 @@ func (d *Deployment) sameRun(other *Deployment) bool {
 	return other != nil && d.Properties.CorrelationID == other.Properties.CorrelationID && d.Changed().Equal(other.Changed())
 }
 
-// JoinDeployment waits for the run under a name to end, and gives its record with any failure. For a few seconds it
-// takes the record stale, or none, as a read that lags. The record is nil if there is still none then.
+// JoinDeployment waits for the deployment with that ID to end, and gives its record with any failure. Reads can lag, so
+// it keeps polling for a few seconds if it finds no record, or the earlier one passed as stale. The record is nil if
+// there is still none then.
 func (c *Client) JoinDeployment(ctx context.Context, id string, stale *Deployment) (record *Deployment, err error) {
 	start := time.Now()
 	err = Poll(ctx, deploymentWait, func(ctx context.Context) (_ bool, err error) {

@@ -1,6 +1,5 @@
-// Package azure is the one way out to Azure and the services beside it. Every request passes through
-// [Client.RoundTrip], which refuses writes that were not allowed, signs in, paces, retries, and waits for a right
-// that is still spreading.
+// Package azure is the only client of Azure and the services beside it. Every request passes through [Client.RoundTrip],
+// which refuses writes that were not allowed, signs in, paces, retries, and waits for a role that is still propagating.
 //
 // # Adding an API
 //

@@ -9,7 +9,7 @@ import (
 // Hierarchy is a management group with the groups and subscriptions below it.
 type Hierarchy struct {
 	root string
-	// parents has the IDKey of each member's parent, by the member's.
+	// parents maps each member's IDKey to its parent's.
 	parents map[string]string
 }
 

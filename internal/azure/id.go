@@ -88,7 +88,8 @@ func IsGUID(text string) bool { return guidPattern.MatchString(text) }
 // CleanID gives an ID with one leading slash and no trailing one. The tenant is "/".
 func CleanID(id string) string {
 	id = "/" + strings.Trim(strings.TrimSpace(id), "/")
-	// An ID that was pasted with its trailing slash, and then extended. A blank name has an odd number of segments before it.
+	// Repair the "//" of an ID that was pasted with a trailing slash and then extended. After an odd number of segments,
+	// "//" is a blank name instead, and stays.
 	if scope, rest, doubled := strings.Cut(id, "//"); doubled && strings.Count(scope, "/")%2 == 0 {
 		return CleanID(scope + "/" + rest)
 	}

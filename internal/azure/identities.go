@@ -79,7 +79,7 @@ func (c *Client) DeleteFederation(ctx context.Context, id string) error {
 	})
 }
 
-// retryWhileIdentityBusy outlasts another run's write, since an identity takes one at a time.
+// retryWhileIdentityBusy waits out another run's write, since an identity accepts only one write at a time.
 // https://learn.microsoft.com/entra/workload-id/workload-identity-federation-considerations
 func retryWhileIdentityBusy(ctx context.Context, write func(context.Context) error) error {
 	wait := Wait{For: "another write to the identity's credentials", Limit: failingLimit}

@@ -58,10 +58,11 @@ func (i Image) String() string { return i.Host + "/" + i.Path() }
 // IsRegistry reports whether a host is an Azure container registry of this cloud.
 func (c Cloud) IsRegistry(host string) bool { return strings.HasSuffix(host, "."+c.RegistrySuffix) }
 
-// RegistryLogin is a user name and password. With none, an Azure registry is asked as the caller, and any other as nobody.
+// RegistryLogin is a user name and password. If it is empty, an Azure registry is accessed as
+// the caller, and any other anonymously.
 type RegistryLogin struct{ Username, Password string }
 
-// HasImage reports whether a registry holds an image. An error means that it would not say.
+// HasImage reports whether a registry holds an image. An error means that the answer is unknown.
 func (c *Client) HasImage(ctx context.Context, image Image, login RegistryLogin) (bool, error) {
 	host := image.Host
 	if host == dockerHub {
@@ -121,7 +122,7 @@ func (c *Client) pullToken(ctx context.Context, image Image, login RegistryLogin
 
 // https://github.com/Azure/acr/blob/main/docs/AAD-OAuth.md
 func (c *Client) callerPullToken(ctx context.Context, host, scope string) (string, error) {
-	// A registry can be set to refuse ARM's tokens, but never these.
+	// Use the registry's own audience: a registry can be set to refuse tokens for ARM, but never these.
 	// https://learn.microsoft.com/azure/container-registry/container-registry-disable-authentication-as-arm
 	entra, err := c.Token(ctx, "https://containerregistry.azure.net")
 	if err != nil {

@@ -62,7 +62,7 @@ func (c *Client) ReadSecret(ctx context.Context, vaultID, name string) (VaultSec
 	})
 }
 
-// A vault's firewall and its access policies also answer 403, and no wait changes their minds.
+// lacksVaultRole tells a missing role from the 403 of a vault's firewall or access policies, which waiting does not fix.
 func lacksVaultRole(err error) bool {
 	refusal, ok := AsError(err)
 	return ok && refusal.Status == http.StatusForbidden && strings.Contains(refusal.Message, "not authorized to perform action")

@@ -29,14 +29,14 @@ var identityRates = map[string][3]float64{
 // Those rates come with no burst size. This one is a guess that a 429 corrects.
 const identityBurst = 20 * time.Second
 
-// unlimited is for hosts that publish no rate in requests. Their Retry-After still holds the bucket.
+// unlimited is for hosts that publish no request rate. A Retry-After from them still pauses the bucket.
 var unlimited = limit{size: 1e6, perSecond: 1e6}
 
 func per(requests float64, window time.Duration, header string) limit {
 	return limit{requests, requests / window.Seconds(), header}
 }
 
-// pacer keeps the run within the rate limits, so that requests wait here and are not refused there.
+// pacer keeps the run within the rate limits, so that requests wait locally instead of being throttled by Azure.
 type pacer struct {
 	mu      sync.Mutex
 	buckets map[string]*bucket

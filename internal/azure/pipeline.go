@@ -50,7 +50,7 @@ func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	return x.run()
 }
 
-// sendSignIn only retries: sign-in needs no token, and its POSTs are no writes.
+// sendSignIn sends with retries only: sign-in needs no token, and its POSTs do not count as writes.
 func (c *Client) sendSignIn(req *http.Request) (*http.Response, error) {
 	x, err := c.newExchange(req)
 	if err != nil {
@@ -59,7 +59,7 @@ func (c *Client) sendSignIn(req *http.Request) (*http.Response, error) {
 	return x.run()
 }
 
-// WithToken has requests made with the context carry an Entra ID token for an audience, renewed as needed.
+// WithToken returns a context whose requests carry an Entra ID token for an audience, renewed as needed.
 func WithToken(ctx context.Context, audience string) context.Context {
 	return context.WithValue(ctx, audienceKey, audience)
 }
@@ -127,8 +127,9 @@ func (x *exchange) run() (*http.Response, error) {
 	}
 }
 
-// Provided has a write made with the context call check first whenever it was held up or is to be sent again, and give
-// up with its error. It stands in for an ETag where the write rests on a read that another run may have overtaken.
+// Provided returns a context whose writes call check before they are sent, if they were delayed or are being retried. An
+// error from check cancels the write. This replaces an ETag where the write depends on a read that another run may have
+// made out of date.
 func Provided(ctx context.Context, check func(context.Context) error) context.Context {
 	return context.WithValue(ctx, providedKey, check)
 }
@@ -142,14 +143,14 @@ func (x *exchange) recheck(ctx context.Context, tries int) error {
 	return check(ctx)
 }
 
-// prepare takes the token last, since a turn in a bucket can take longer than a token lives.
+// prepare gets the access token last, since the wait for a rate limit can be longer than a token lives.
 func (x *exchange) prepare(ctx context.Context) (string, []ticket, error) {
 	if err := ctx.Err(); err != nil {
 		return "", nil, err
 	}
 	queuing := ctx
 	if x.req.Method == http.MethodGet {
-		// The polls of urgent steps could keep all other reads out.
+		// Reads ignore urgency: otherwise the polls of urgent steps could starve all other reads.
 		queuing = WithUrgency(ctx, 0)
 	}
 	tickets, err := takeTurns(queuing, x.buckets)

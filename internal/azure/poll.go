@@ -13,7 +13,8 @@ import (
 
 const (
 	defaultWaitLimit = 30 * time.Minute
-	// Pausing for a share of the time waited so far bounds the overshoot by that share, at a logarithmic cost in reads.
+	// Each pause is this share of the time waited so far. That bounds how late the end is
+	// noticed, while the number of reads grows only logarithmically.
 	pausePercent  = 3
 	firstPause    = 50 * time.Millisecond
 	steadyPause   = 400 * time.Millisecond
@@ -31,7 +32,7 @@ type Wait struct {
 	Every time.Duration
 }
 
-// OnWait has the waits made with the context tell listen their reason, such as "waiting for the deployment".
+// OnWait returns a context whose waits report their reason to listen, such as "waiting for the deployment".
 func OnWait(ctx context.Context, listen func(reason string)) context.Context {
 	return context.WithValue(ctx, listenerKey, listen)
 }
@@ -113,8 +114,9 @@ func RetryIf(ctx context.Context, wait Wait, try func(context.Context) error, tr
 // ErrOutcomeUnknown is in the error of a write under WriteOnce that Azure may or may not have carried out.
 var ErrOutcomeUnknown = errors.New("the write may or may not have been carried out")
 
-// WriteOnce is for a write that must not be repeated blindly. If its reply is lost or is a server error, landed reads
-// whether it took effect, and only if it did not is write called again. A throttled write is simply sent again.
+// WriteOnce is for a write that must not be repeated blindly. If the reply is lost or is a server error, it calls landed
+// to learn whether the write took effect, and repeats the write only if it did not. A throttled write is simply sent
+// again.
 func WriteOnce(ctx context.Context, write func(context.Context) error, landed func(context.Context) (bool, error)) error {
 	const mostSends = 12
 	for sends := 1; ; sends++ {
@@ -137,7 +139,7 @@ func WriteOnce(ctx context.Context, write func(context.Context) error, landed fu
 	}
 }
 
-// JustWritten has a 404 to a read made with the context taken as stale for a few seconds.
+// JustWritten returns a context whose reads retry a 404 for a few seconds, since a read can lag behind a write.
 func JustWritten(ctx context.Context) context.Context {
 	return context.WithValue(ctx, justWrittenKey, true)
 }

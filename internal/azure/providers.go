@@ -12,7 +12,7 @@ const (
 	featureVersion  = "2021-07-01"
 )
 
-// Provider is a resource provider's standing in a subscription.
+// Provider is a resource provider's registration state in a subscription.
 type Provider struct {
 	Namespace         string
 	RegistrationState string

@@ -55,8 +55,9 @@ func (c *Client) ImportImage(ctx context.Context, registry ID, source, target Im
 	return err
 }
 
-// sourceCredentials passes the caller's token for an Azure registry that it may pull from. One that is named by its
-// host is otherwise read as nobody: https://github.com/Azure/azure-cli/issues/15089
+// sourceCredentials gives the login for an import's source. For an Azure registry that the caller may pull from, that is
+// the caller's token: a source named by its host is otherwise read anonymously.
+// https://github.com/Azure/azure-cli/issues/15089
 func (c *Client) sourceCredentials(ctx context.Context, source Image, login RegistryLogin) (*armcontainerregistry.ImportSourceCredentials, error) {
 	if login.Password != "" {
 		return &armcontainerregistry.ImportSourceCredentials{Username: &login.Username, Password: &login.Password}, nil
@@ -64,7 +65,7 @@ func (c *Client) sourceCredentials(ctx context.Context, source Image, login Regi
 	if !c.cloud.IsRegistry(source.Host) {
 		return nil, nil
 	}
-	// One that will not say may be another tenant's, and open to all.
+	// A registry that does not show the caller the image may be another tenant's, and allow anonymous pulls.
 	if found, _ := c.HasImage(ctx, source, login); !found {
 		return nil, nil
 	}
@@ -116,7 +117,7 @@ func (c *Client) BuildImage(ctx context.Context, registry ID, build ImageBuild) 
 
 const tasksVersion = "2019-06-01-preview"
 
-// buildRequest is written out, since the typed module's API version cannot name an identity to push with.
+// buildRequest replaces the typed module's model, whose API version cannot name an identity to push with.
 type buildRequest struct {
 	Type           string   `json:"type"`
 	SourceLocation string   `json:"sourceLocation"`
@@ -157,7 +158,7 @@ func (c *Client) uploadContext(ctx context.Context, registries *armcontainerregi
 	if err != nil {
 		return "", err
 	}
-	// The query is a signature that allows writing.
+	// The query is a SAS signature that allows writing, so it is a secret.
 	if address, err := url.Parse(*slot.UploadURL); err == nil {
 		c.Secret(address.RawQuery)
 	}

@@ -17,7 +17,7 @@ import (
 const (
 	failingLimit     = 90 * time.Second
 	unreachableLimit = 3 * time.Second
-	// ACI counts creates by the hour.
+	// throttledLimit is just over an hour, since Container Instances limits creates per hour.
 	throttledLimit = 65 * time.Minute
 	// staleFor is how long a read may lag behind a write.
 	staleFor = 4 * time.Second
@@ -29,7 +29,7 @@ type retry struct {
 	waitingFor string
 }
 
-// decideRetry gives a retry, or an error, or neither if the reply stands.
+// decideRetry gives a retry, or an error, or neither if the reply is final.
 func (x *exchange) decideRetry(resp *http.Response, err error) (*retry, error) {
 	if err != nil {
 		return x.afterNoReply(err)
@@ -120,7 +120,7 @@ func (x *exchange) afterThrottle(resp *http.Response) *retry {
 	return &retry{pause, "the rate limit of " + x.req.URL.Host}
 }
 
-// holdBucket keeps other requests of the same narrowest kind from being sent early.
+// holdBucket pauses the request's narrowest bucket, so that similar requests also wait for the Retry-After.
 func (x *exchange) holdBucket(pause time.Duration) {
 	if len(x.buckets) > 0 && pause > 0 {
 		x.buckets[0].hold(pause)

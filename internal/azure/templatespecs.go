@@ -85,7 +85,7 @@ func (c *Client) SpecVersion(ctx context.Context, id string) (SpecVersion, error
 	return Get[SpecVersion](ctx, c, id, specsVersion)
 }
 
-// PutSpecVersion writes a version. Azure overwrites an existing one without a word.
+// PutSpecVersion writes a version. Azure silently overwrites an existing one.
 func (c *Client) PutSpecVersion(ctx context.Context, id string, version SpecVersion) error {
 	_, err := Send[struct{}](ctx, c, http.MethodPut, id, specsVersion, version)
 	return err
@@ -97,7 +97,8 @@ func (c *Client) SpecVersionNames(ctx context.Context, id string) ([]string, err
 	if !IsForbidden(err) {
 		return slices.Collect(maps.Keys(spec.Properties.Versions)), err
 	}
-	// Template Spec Reader may not cover the spec itself. The list of versions carries every template in full.
+	// Fall back to listing the versions, since Template Spec Reader may not cover the spec itself. It is the second
+	// choice because the list carries every template in full.
 	versions, err := List[struct{ Name string }](ctx, c, id+"/versions", specsVersion)
 	names := make([]string, len(versions))
 	for i, version := range versions {

@@ -101,7 +101,7 @@ func proxyFrom(getenv func(string) string) (func(*http.Request) (*url.URL, error
 func agentProxy(getenv func(string) string) (string, []*regexp.Regexp, error) {
 	address, err := url.Parse(getenv("AGENT_PROXYURL"))
 	if err != nil {
-		// The parser's message would repeat a password.
+		// The parse error is left out, since it would quote the URL with its password.
 		return "", nil, problem.Errorf(problem.Network, "the agent's proxy address is not a URL")
 	}
 	if user := getenv("AGENT_PROXYUSERNAME"); user != "" {

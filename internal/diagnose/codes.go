@@ -10,7 +10,7 @@ import (
 
 // rule recognises an error by its code, and by words in its message where one code has several causes.
 type rule struct {
-	// codes are separated by spaces. None matches any code.
+	// codes are separated by spaces. If it is empty, any code matches.
 	codes string
 	says  string
 	cause problem.Cause
@@ -120,7 +120,7 @@ func classify(l leaf) rule {
 	return guess(l)
 }
 
-// guess goes by the family of the code, the status and the call.
+// guess classifies an error that no rule matches, by the family of its code, its status and the call.
 func guess(l leaf) rule {
 	code, status := strings.ToLower(l.Code), l.failure.Status
 	alias := l.at("Microsoft.Subscription/aliases")

@@ -22,8 +22,8 @@ func (d *Doctor) Split(ctx context.Context, failure *azure.Error) []*azure.Error
 	return causes
 }
 
-// failedResource gives the resource that an error came from. The error of a deployment that ran names at most the nested
-// deployment that held it, and only the operations say more.
+// failedResource gives the resource that an error came from. A deployment's own error names at most the nested
+// deployment that held the resource, so this reads the deployment operations.
 func (d *Doctor) failedResource(ctx context.Context, cause azure.Detail, deployment string) string {
 	for range mostDeploymentsRead {
 		holder := deploymentOf(cmp.Or(cause.Target, deployment))

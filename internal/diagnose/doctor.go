@@ -16,7 +16,7 @@ import (
 // Doctor diagnoses for one client, and shares its reads with the client's other doctors.
 type Doctor struct {
 	client *azure.Client
-	// toCreate holds the keys of what the caller is to make and lacks the right to.
+	// toCreate holds the IDKey of each scope that a step needs to create, where the caller does not seem to have the right.
 	toCreate sync.Map
 }
 
@@ -29,8 +29,8 @@ func (d *Doctor) Explain(ctx context.Context, err error, needs ...Need) problem.
 	return d.explain(ctx, err, needs, nil)
 }
 
-// ExplainDeployment is Explain, with a place that Azure names in the template turned into a position by locate. The
-// path is such as "properties.template.resources[0].name", and the zero position means not known.
+// ExplainDeployment is Explain for a deployment. locate turns a template path in Azure's error, such as
+// "properties.template.resources[0].name", into a position in the user's file, or the zero position if it cannot.
 func (d *Doctor) ExplainDeployment(ctx context.Context, err error, locate func(path string) problem.Position) problem.List {
 	return d.explain(ctx, err, nil, locate)
 }

@@ -22,7 +22,7 @@ func Rights(needs ...Need) []problem.Grant {
 	return rights
 }
 
-// ForPlanner gives what a principal that only plans needs, of the rights of one that applies: to read where it writes.
+// ForPlanner turns a right that apply needs into the one that plan needs: to read what apply would write.
 func ForPlanner(right problem.Grant) (problem.Grant, bool) {
 	if isOutside(right) {
 		return right, right.Action == SignInAction
@@ -129,7 +129,7 @@ var (
 	vaultPath     = regexp.MustCompile(`(?i)^.*/providers/Microsoft\.KeyVault/vaults/[^/]+`)
 )
 
-// withoutExtension gives the scope that a role assignment, tag set, budget or deployment hangs on.
+// withoutExtension gives the scope that a role assignment, tag set, budget or deployment is attached to.
 func withoutExtension(id string) string {
 	return azure.CleanID(extensionPath.ReplaceAllString(azure.CleanID(id), ""))
 }

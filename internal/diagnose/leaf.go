@@ -98,7 +98,7 @@ func (d *Doctor) annotate(p *problem.Problem, l leaf, locate func(string) proble
 	}
 }
 
-// linkTarget is a page that exists: a deployment that ran, or else the group or subscription that was written to.
+// linkTarget picks an ID whose portal page exists: a deployment that ran, or else the group or subscription written to.
 func linkTarget(failure *azure.Error) string {
 	if deployment := deploymentOf(failure.Resource); deployment != "" && failure.Status < http.StatusBadRequest {
 		return deployment

@@ -11,7 +11,7 @@ import (
 	"github.com/azvend/azvend/internal/azure"
 )
 
-// VendAction, with a billing scope, is the need to create subscriptions there.
+// VendAction is the Action of a need to create subscriptions. That need's Scope is a billing scope.
 const VendAction = "Microsoft.Subscription/subscriptions/write"
 
 // Need is a right that a step will use.
@@ -24,7 +24,7 @@ type Need struct {
 	Data bool
 	// Field is the path in the step's input that causes the need.
 	Field string
-	// Why completes "cannot", as in "read template spec network@1.0.0".
+	// Why is the purpose, worded to follow "cannot" in a message, as in "read template spec network@1.0.0".
 	Why string
 
 	// existing is the nearest scope that is known to exist, if Scope does not.
@@ -52,7 +52,7 @@ func (n Need) createsScope() bool {
 		(strings.EqualFold(n.Action, id.Type+"/write") || strings.EqualFold(n.Action, groupWrite) && id.Name == id.ResourceGroup)
 }
 
-// parentOfCreated gives the parent of the outermost thing in a scope that the run makes, or "".
+// parentOfCreated gives the parent of the outermost part of a scope's path that the run creates, or "" if it creates none.
 func parentOfCreated(scope string, isCreated func(key string) bool) (parent string) {
 	for id, err := azure.ParseID(scope); err == nil; id, err = azure.ParseID(id.Parent) {
 		if isCreated(azure.IDKey(id.String())) {
@@ -69,7 +69,7 @@ func inNewSubscription(scope string) bool {
 	return ok && !azure.IsGUID(subscription)
 }
 
-// Verdict is what can be said of a need without trying.
+// Verdict says whether the caller has a right, as far as can be told without using it.
 type Verdict int
 
 // Only Missing is certain: a condition, a lock or a policy can still refuse what looks granted.
@@ -158,7 +158,7 @@ func isWrite(action string) bool {
 	return strings.HasSuffix(action, "/write") || strings.HasSuffix(action, "/delete")
 }
 
-// isLink reports the right to name one resource in another.
+// isLink reports whether an action lets one resource refer to another, such as joining a subnet.
 func isLink(action string) bool {
 	action = strings.ToLower(action)
 	return strings.HasSuffix(action, "/join/action") || strings.HasSuffix(action, "/assign/action")
@@ -167,8 +167,9 @@ func isLink(action string) bool {
 // linkedVersions has an API version for each type that an agent links to.
 var linkedVersions = map[string]string{azure.SubnetType: "2024-05-01", azure.UserIdentityType: "2023-01-31"}
 
-// hasNoRole judges a caller who may not list its permissions. A custom role may leave that right out, so it takes more:
-// that the caller cannot read the group or subscription either, nor, for a link, the resource itself.
+// hasNoRole reports whether a caller who may not list its own permissions surely has no role. A custom role may just
+// omit that right, so the caller must also be unable to read the group or subscription and, for a link, the linked
+// resource.
 func (d *Doctor) hasNoRole(ctx context.Context, need Need, scope string) bool {
 	const containerVersion = "2021-04-01"
 	id, _ := azure.ParseID(need.Scope)
@@ -225,12 +226,13 @@ func includesPrincipal(principals []azure.DeniedPrincipal, id string) bool {
 	return slices.ContainsFunc(principals, func(p azure.DeniedPrincipal) bool { return strings.EqualFold(p.ID, id) })
 }
 
-// The caller's groups cannot be read from ARM.
+// mayHoldGroup reports whether a principal in the list may be a group. ARM cannot say which groups the caller is in.
 func mayHoldGroup(principals []azure.DeniedPrincipal) bool {
 	return slices.ContainsFunc(principals, func(p azure.DeniedPrincipal) bool { return p.Type != "User" && p.Type != "ServicePrincipal" })
 }
 
-// checkBilling is sure of a lack only if the caller has no billing right at all, since the agreements name theirs differently.
+// checkBilling gives Missing only if the caller has no billing right at all, since each kind of
+// billing agreement names its rights differently.
 func (d *Doctor) checkBilling(ctx context.Context, scope string) finding {
 	permissions, err := azure.Cached(ctx, d.client, azure.IDKey(scope), func(ctx context.Context) (azure.Permissions, error) {
 		return d.client.BillingPermissions(ctx, scope)
@@ -247,7 +249,8 @@ func (d *Doctor) checkBilling(ctx context.Context, scope string) finding {
 	}
 }
 
-// isBillingHidden is a second witness, since Azure does not promise that the list shows every agreement's roles.
+// isBillingHidden reports whether the caller cannot read the billing scope. It confirms an empty list of permissions,
+// since Azure does not promise that the list shows the roles of every kind of agreement.
 func (d *Doctor) isBillingHidden(ctx context.Context, scope string) bool {
 	hidden, _ := azure.Cached(ctx, d.client, "hidden "+azure.IDKey(scope), func(ctx context.Context) (bool, error) {
 		err := d.client.ReadBillingScope(ctx, scope)

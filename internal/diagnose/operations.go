@@ -22,7 +22,7 @@ func deploymentOf(path string) string {
 	return ""
 }
 
-// isGenericError reports an error that only says to look elsewhere.
+// isGenericError reports whether an error names no cause, and only points to the deployment's operations.
 func isGenericError(d azure.Detail) bool {
 	return d.Message == "" || d.Has("DeploymentFailed", "ResourceDeploymentFailure")
 }

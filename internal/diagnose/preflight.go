@@ -15,8 +15,8 @@ func (d *Doctor) Require(ctx context.Context, needs ...Need) problem.List {
 	return d.preflight(ctx, needs, false)
 }
 
-// Preview is Require for a plan that another principal may apply. To a caller who can only read, the rights to write
-// are warnings, as are those that could not be checked.
+// Preview is Require for a plan that another principal may apply. If the caller can only read, a missing right to write
+// is a warning, and so is a right that could not be checked.
 func (d *Doctor) Preview(ctx context.Context, needs ...Need) problem.List {
 	return d.preflight(ctx, needs, true)
 }
@@ -53,7 +53,8 @@ func (d *Doctor) preflight(ctx context.Context, needs []Need, preview bool) prob
 	return append(missing(caller.ObjectID, lacking), problems...)
 }
 
-// scopeAbovePlanned gives a scope that exists for a need in something that the run may have to make, where the caller cannot look.
+// scopeAbovePlanned finds a scope that exists when the caller cannot read which do. It notes the scopes that needs would
+// create, and gives the parent of the outermost one that holds this need, or "".
 func (d *Doctor) scopeAbovePlanned(need Need) string {
 	if need.createsScope() {
 		d.toCreate.Store(azure.IDKey(need.Scope), true)
@@ -70,7 +71,7 @@ func unchecked(need Need, reason string) *problem.Problem {
 	return warning
 }
 
-// forApply turns a planner's lack into advice about whoever applies.
+// forApply turns a right that the planning principal lacks into a warning that apply will need it.
 func forApply(lack *problem.Problem) *problem.Problem {
 	grant := *lack.Grant
 	grant.Principal = ""
@@ -80,8 +81,8 @@ func forApply(lack *problem.Problem) *problem.Problem {
 	return warning
 }
 
-// onlyReads reports whether the caller has roles at a need's scope and none of them writes. Billing has no such roles,
-// so there the step's other scopes and the root management group speak for it.
+// onlyReads reports whether the caller has roles at a need's scope and none of them writes. A billing scope has no such
+// roles, so for it the step's other scopes and the root management group are checked.
 func (d *Doctor) onlyReads(ctx context.Context, caller azure.Caller, need Need, all []Need) bool {
 	scopes := []string{need.Scope}
 	if need.Action == VendAction {

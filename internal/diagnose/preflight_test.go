@@ -110,7 +110,7 @@ func TestDenyAssignmentOverridesOwner(t *testing.T) {
 	}
 }
 
-func TestRoleThatIsStillSpreadingIsNotMissing(t *testing.T) {
+func TestRoleThatIsStillPropagatingIsNotMissing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tenant := sandbox.New(sandbox.Options{Profile: sandbox.Realistic})
 		must(t, tenant.Grant(tenant.ObjectID(newcomer), "Reader", subscription))

@@ -47,7 +47,7 @@ func (d *Doctor) explainRefusal(ctx context.Context, l leaf) problem.List {
 	return problems
 }
 
-// needFor adds what the step said about a right, if it named it.
+// needFor makes the need for an action at a scope, with the step's own description of it if the step declared it.
 func (l leaf) needFor(action, scope string) Need {
 	need := Need{Action: action, Scope: scope}
 	if i := slices.IndexFunc(l.needs, func(n Need) bool { return strings.EqualFold(n.Action, action) }); i >= 0 {
@@ -74,7 +74,7 @@ func (l leaf) impliedNeeds() []Need {
 		action := map[string]string{http.MethodDelete: "delete"}[l.failure.Method]
 		return []Need{l.needFor("Microsoft.Subscription/aliases/"+cmp.Or(action, "read"), l.resource())}
 	case l.at("Microsoft.Subscription/aliases"):
-		// Azure names the right when it is one on the management group.
+		// The missing right is the billing one: Azure would have named a right on the management group.
 		return slices.DeleteFunc(slices.Clone(l.needs), func(need Need) bool { return need.Action != VendAction })
 	case l.at("Microsoft.KeyVault/vaults") && len(l.needs) == 0:
 		return []Need{{Action: azure.ReadSecretAction, Scope: l.resource(), Data: true}}

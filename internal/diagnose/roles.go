@@ -11,7 +11,7 @@ import (
 // https://learn.microsoft.com/azure/role-based-access-control/built-in-roles
 type role struct {
 	name string
-	// own is what the role is for. It is never advised for one of its extras alone.
+	// own is what the role is meant for. A role is never recommended for one of its extras alone.
 	own    azure.Permission
 	extras []string
 }
@@ -23,7 +23,7 @@ func actions(patterns ...string) azure.Permission { return azure.Permission{Acti
 
 func dataActions(patterns ...string) azure.Permission { return azure.Permission{DataActions: patterns} }
 
-// builtIn is in order of size.
+// builtIn is sorted from the least privileged role to the most.
 var builtIn = []role{
 	{"Template Spec Reader", actions("Microsoft.Resources/templateSpecs/*/read"), nil},
 	{"AcrPull", actions("Microsoft.ContainerRegistry/registries/pull/read"), nil},

@@ -57,7 +57,7 @@ func encodeJSON(document any, redact func(string) string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// String by string: in the encoded text a secret may be escaped, or match the punctuation.
+	// Redact each string after decoding it: in the encoded text a secret may be escaped, or match JSON's punctuation.
 	encoded = jsonString.ReplaceAllFunc(encoded, func(quoted []byte) []byte {
 		var text string
 		if err == nil {

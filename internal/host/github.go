@@ -69,7 +69,7 @@ func (g *gitHub) Summary(markdown string) {
 	g.appendTo("GITHUB_STEP_SUMMARY", g.redact(markdown)+"\n")
 }
 
-// appendTo adds to one of the runner's files. A container that a step starts may not be told of them.
+// appendTo appends to the runner's file that a variable names. The variable may be unset in a container that a step starts.
 func (g *gitHub) appendTo(variable, text string) {
 	path := g.getenv(variable)
 	if path == "" {

@@ -12,8 +12,8 @@ import (
 
 // Host is where a run is watched. It is safe for concurrent use. What a host cannot show, it ignores.
 //
-// Only Print and PrintJSON write to stdout. Both pipeline hosts read commands from stderr too, and there a mask
-// does not end up, secret and all, in the file of `azvend plan > plan.txt`.
+// Only Print and PrintJSON write to stdout. Commands go to stderr, which both pipeline hosts also read. That keeps a
+// mask command, which holds the secret, out of the file in `azvend plan > plan.txt`.
 type Host interface {
 	// Mask asks the host to hide a secret in the rest of the job's log.
 	Mask(secret string)

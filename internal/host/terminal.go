@@ -105,7 +105,7 @@ func (t *terminal) Progress(event engine.Event) {
 		t.toStderr(t.paint(report.Mark(event.Step) + " " + t.oneLine(ending(event.Step))))
 	}
 	if len(t.running) == 0 {
-		// A question may come next, so nothing is left to be redrawn over it.
+		// A prompt may come next, so clear the live progress now: a later redraw would overwrite the prompt.
 		t.draw()
 	} else if t.redraw == nil {
 		t.redraw = time.AfterFunc(frameInterval, t.tick)

@@ -31,7 +31,8 @@ func (l *loader) applyArchetypes() {
 		}
 		archetype := l.archetype(name)
 		if archetype == nil {
-			// What the archetype would have given is not reported as missing too.
+			// Mark the subscription as unknown, so that the fields its archetype would have
+			// given are not reported as missing too.
 			subscriptions.Entries[i].Value = value.PendingOutput()
 			continue
 		}
@@ -45,7 +46,7 @@ func (l *loader) applyArchetypes() {
 	l.root = l.root.With(value.Fields{"subscriptions": subscriptions})
 }
 
-// overlay merges maps, and lets anything else replace. inData is true below vars and parameters.
+// overlay merges maps key by key; any other value replaces the base. inData is true below vars and parameters.
 func overlay(base, over *value.Value, inData bool) *value.Value {
 	if over.IsNull() {
 		return base
@@ -69,7 +70,8 @@ func overlay(base, over *value.Value, inData bool) *value.Value {
 	return merged
 }
 
-// falseRemoves reports whether false removes this entry. Where the entry may be a switch, false is its new value.
+// falseRemoves reports whether overriding an archetype's entry with false removes it. If the
+// entry may be a boolean, false becomes its value instead.
 func falseRemoves(base *value.Value, inData bool) bool {
 	return !base.Is(value.Bool) && (!inData || !base.Is(value.Expression) && !base.IsNull())
 }

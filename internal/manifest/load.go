@@ -30,7 +30,7 @@ type loader struct {
 	files map[string]bool
 }
 
-// Load gives the merged tree. It is nil if a file could not be read at all, since all else would follow from that.
+// Load gives the merged tree. It is nil if a file could not be read at all, since further problems would only be side effects.
 func Load(sources Sources) (*value.Value, problem.List) {
 	l := &loader{files: map[string]bool{}}
 	if len(sources.Paths) == 0 && sources.Inline == "" {
@@ -105,7 +105,7 @@ func (l *loader) mergeFile(file string, content []byte) bool {
 	return documents != nil
 }
 
-// union merges top-level sections. Anything below their entries belongs to one file.
+// union merges two files' top-level sections. An entry of a section may be defined in only one file.
 func (l *loader) union(first, second *value.Value, section string) *value.Value {
 	if first.IsNull() {
 		return second
@@ -126,7 +126,7 @@ func (l *loader) union(first, second *value.Value, section string) *value.Value 
 		case section == "" && isSection(earlier.Value) && isSection(entry.Value):
 			merged.Entries[i].Value = l.union(earlier.Value, entry.Value, entry.Key+".")
 		case section == "" && entry.Key == "version" && value.Equal(earlier.Value, entry.Value):
-			// Each file may say which format it is in.
+			// Each file may repeat the same version.
 		default:
 			l.reject(entry.Position, "keep one of them", "%s%s is defined twice: first at %s", section, entry.Key, earlier.Position)
 		}

@@ -16,7 +16,7 @@ import (
 // Limits, well above real use. They turn a runaway file into a quick refusal.
 const (
 	maxFileBytes = 8 << 20
-	// maxSeparators bounds what yaml.v3 builds before any of it can be counted.
+	// maxSeparators bounds the size of the tree that yaml.v3 builds, whose nodes can be counted only afterwards.
 	maxSeparators = 250_000
 	maxDepth      = 64
 	maxKeys       = 10_000
@@ -24,7 +24,7 @@ const (
 	MaxNodes = 1_000_000
 )
 
-// parser turns YAML into values. yaml.v3 only parses: it would read 1.10 as 1.1, and accept a key twice.
+// parser turns YAML into values. It uses yaml.v3 only for syntax: its decoder would read 1.10 as 1.1, and accept a key twice.
 type parser struct {
 	file     string
 	problems problem.List

@@ -64,7 +64,7 @@ func (l *loader) readRequest(start problem.Position) *value.Value {
 		l.reject(start, "keep requests in a folder of their own", "this file is both a request and part of the manifest, which would make it trusted")
 		return nil
 	}
-	// A link could show a file from elsewhere on the machine in an error.
+	// Refuse a symbolic link: an error message could quote the file that it points to, anywhere on the machine.
 	if info, err := os.Lstat(start.File); err == nil && !info.Mode().IsRegular() {
 		l.reject(start, "replace it with a file", "a request must be an ordinary file")
 		return nil

@@ -53,7 +53,7 @@ func (o Organization) Name() string {
 	return strings.Join(o.path, "/")
 }
 
-// DevOps manages one organisation's pools and members. What it reads of them is kept for its life.
+// DevOps manages one organisation's pools and members. It caches what it reads of them for its lifetime.
 type DevOps struct {
 	organization Organization
 	client       *azure.Client
@@ -152,7 +152,7 @@ func (d *DevOps) caller(ctx context.Context) string {
 	return "principal " + caller.ObjectID
 }
 
-// explain names the cause of a refusal. needs completes "make the caller ...".
+// explain names the cause of a refusal. needs is the role that would fix it, worded to follow "make the caller".
 func (d *DevOps) explain(ctx context.Context, err error, doing, needs string) error {
 	refusal, ok := azure.AsError(err)
 	if !ok {

@@ -22,10 +22,11 @@ const (
 	registeringRole = "Administrator"
 	// replicationLimit is how long a new identity may stay unknown to Azure DevOps.
 	replicationLimit = 5 * time.Minute
-	// ambiguousRefusalLimit is how long any other refusal of a new identity may be the same delay. Microsoft's module sleeps for half of it.
+	// ambiguousRefusalLimit is how long other refusals of a new identity are retried, in case they too are a replication
+	// delay. Microsoft's module sleeps for half as long.
 	// https://github.com/Azure/terraform-azurerm-avm-ptn-cicd-agents-and-runners
 	ambiguousRefusalLimit = time.Minute
-	// accessDenied is the key of the refusal of a caller who may not add users.
+	// accessDenied is the error key that Azure DevOps sends when the caller may not add users.
 	// https://github.com/microsoft/terraform-provider-azuredevops/issues/86
 	accessDenied = "5032"
 )
@@ -181,7 +182,7 @@ func (p DevOpsPool) MayRegister(ctx context.Context, principal string) (bool, er
 	if err != nil {
 		return false, err
 	}
-	// The name saves a request for each identity, where it holds the object ID.
+	// A unique name that ends in the object ID saves the request that looks up the member's ID.
 	if slices.ContainsFunc(holders, func(a roleAssignment) bool { return strings.HasSuffix(a.Identity.UniqueName, principal) }) {
 		return true, nil
 	}

@@ -150,7 +150,7 @@ func eachPage[Page any](ctx context.Context, g *GitHub, path string, query url.V
 	}
 }
 
-// call stands in for the library's methods, which come in one set for each kind of scope.
+// call is used instead of go-github's methods, which are separate for repositories, organisations and enterprises.
 func (g *GitHub) call(ctx context.Context, method, path string, result any) (*github.Response, error) {
 	token, err := g.token(ctx)
 	if err != nil {

@@ -45,7 +45,8 @@ func devOpsProgram(s *settings) program {
 		removal:      token,
 	}
 	if s.oneJob(EnvDevOpsMode) {
-		// A drain disables the agent. Were it deregistered after its last job, it would come back enabled and take another.
+		// Stay registered after the job. Draining disables the agent, and a new registration
+		// would come back enabled and take another job.
 		p.run, p.staysAfterJob = invocation{script: "run", flags: []string{"--once"}}, true
 	} else {
 		// As a service, an agent that has updated itself leaves its restart to us.
@@ -55,12 +56,13 @@ func devOpsProgram(s *settings) program {
 	return p
 }
 
-// onceReachable waits for the way out, which Microsoft's image sleeps for. An identity's token comes without one.
+// onceReachable waits for outbound network access before it gets the token; Microsoft's image sleeps instead. Getting a
+// managed identity's token does not prove that access, since it needs none.
 func onceReachable(client *azure.Client, organization pool.Organization, token tokenFunc) tokenFunc {
 	return func(ctx context.Context) (string, error) {
 		waiting, stop := context.WithTimeout(ctx, networkLimit)
 		defer stop()
-		// Any answer will do, and with none the agent gives the reason itself.
+		// Any answer shows that the network works. If there is none, the agent reports the failure itself.
 		_, _ = client.Call(waiting, http.MethodGet, organization.String()+"/_apis/connectionData", nil, nil, nil)
 		return token(ctx)
 	}

@@ -22,9 +22,9 @@ const (
 	stopLimit = 20 * time.Second
 	// deregisterLimit keeps an unreachable service from holding up the container's exit.
 	deregisterLimit = 30 * time.Second
-	// relaunchPause is the one that the agent's own service wrapper makes, while an update is put in place.
+	// relaunchPause matches the pause of the agent's own service wrapper, which lets an update be put in place.
 	relaunchPause = 5 * time.Second
-	// networkLimit is how long a new container's identity endpoint, or its way out of a subnet, may take to work.
+	// networkLimit is how long a new container's identity endpoint, or its outbound network, may take to start working.
 	// https://github.com/MicrosoftDocs/azure-docs/issues/71206
 	networkLimit = time.Minute
 )
@@ -155,7 +155,7 @@ func (a *Agent) deregister(ctx context.Context) {
 	}
 }
 
-// invokeWithToken gets the token only now, since one from an earlier start, or from this one, may have expired.
+// invokeWithToken gets the token just before the call, since one fetched earlier, even in this start, may have expired.
 // https://github.com/myoung34/docker-github-actions-runner/issues/235
 func (a *Agent) invokeWithToken(ctx context.Context, call invocation, getToken tokenFunc) error {
 	token, err := getToken(ctx)

@@ -49,7 +49,7 @@ func (s *settings) agentName(variable string) string {
 	return cmp.Or(s.get(variable), host)
 }
 
-// oneJob reads a mode.
+// oneJob reports whether the mode in a variable is ephemeral.
 func (s *settings) oneJob(variable string) bool {
 	mode := strings.ToLower(cmp.Or(s.get(variable), ModeEphemeral))
 	if mode != ModeEphemeral && mode != ModePersistent {

@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// roleCacheLifetime is how long a refused token can miss a new role; a new token sees it at once.
+// roleCacheLifetime is how long a token that was refused keeps missing a new role. A new token sees the role at once.
 // https://learn.microsoft.com/azure/role-based-access-control/troubleshooting
 const roleCacheLifetime = 10 * time.Minute
 
-// everyone is the principal of a deny assignment that spares only those it excludes.
+// everyone, as a deny assignment's principal, denies all principals but the excluded ones.
 const everyone = "00000000-0000-0000-0000-000000000000"
 
 type permission struct {
@@ -21,7 +21,7 @@ type permission struct {
 	NotDataActions []string `json:"notDataActions"`
 }
 
-// A right is an action on ARM, or with data set, on a service's own endpoint.
+// A right is an action on ARM or, if data is set, a data action on a service's own endpoint.
 type right struct {
 	action string
 	data   bool
@@ -74,7 +74,7 @@ func (r *role) covers(want right) bool {
 type assignment struct {
 	principalID, createdBy string
 	role                   *role
-	// effective is when it has spread far enough to count.
+	// effective is when the assignment has propagated and starts to grant its role.
 	effective time.Time
 }
 

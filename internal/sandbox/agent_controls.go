@@ -59,7 +59,7 @@ func (s *Sandbox) StartJob(agent string, length time.Duration) bool {
 	})
 }
 
-// JobsCutOff counts the jobs whose agent went offline under them.
+// JobsCutOff counts the jobs whose agent went offline while running them.
 func (s *Sandbox) JobsCutOff() int {
 	defer s.lock()()
 	return s.agents.jobsCutOff
@@ -111,8 +111,8 @@ func (s *Sandbox) SetCoreQuota(cores int) {
 	s.containers.coreQuota = cores
 }
 
-// RefuseContainerGroups fails the next creates that would have passed, with an error that no body
-// can bring about, such as ServiceUnavailable, RegistryErrorResponse or OsVersionNotSupported.
+// RefuseContainerGroups fails the next otherwise valid creates with an error that no request body can cause, such as
+// ServiceUnavailable, RegistryErrorResponse or OsVersionNotSupported.
 func (s *Sandbox) RefuseContainerGroups(code string, times int) {
 	defer s.lock()()
 	s.containers.refusals = slices.Repeat([]string{code}, times)

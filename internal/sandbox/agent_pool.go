@@ -21,7 +21,7 @@ type agentPool struct {
 	dropsOneJobAgents bool
 }
 
-// An enrolment is what an agent asks to be.
+// An enrolment holds the settings that an agent registers with.
 type enrolment struct {
 	name, group string
 	labels      []string
@@ -35,7 +35,7 @@ type poolAgent struct {
 	enabled, online bool
 	created         time.Time
 	job             *poolJob
-	// host is the group that has the agent online, unless an outside program has.
+	// host is the container group that runs the agent. It is nil if the agent is offline or run by a real program.
 	host *containerGroup
 	// credential stands for the key pair with which a real agent signs in after it has registered.
 	credential string
@@ -140,7 +140,7 @@ func (s *Sandbox) assignJob(a *poolAgent, length time.Duration) {
 	})
 }
 
-// enrolAgent answers an agent program that registers, with POST, or replaces its namesake, with PUT.
+// enrolAgent answers an agent program's POST to register, or its PUT to replace an agent of the same name.
 // GitHub's runner descends from Azure DevOps's agent, and speaks the same protocol.
 func (s *Sandbox) enrolAgent(r *request, pool *agentPool, group string) *reply {
 	var sent struct {

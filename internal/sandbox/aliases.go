@@ -49,7 +49,7 @@ func (s *Sandbox) installAliases() {
 	})
 }
 
-// withAlias checks the alias's own scope, on which owning the subscription gives no right.
+// withAlias authorizes the caller at the alias's own scope: owning the subscription gives no right to its alias.
 // https://github.com/hashicorp/terraform-provider-azurerm/issues/12513
 func (s *Sandbox) withAlias(verb string, serve func(*request, *resource) *reply) handler {
 	return func(r *request) *reply {
@@ -115,7 +115,7 @@ func (s *Sandbox) putAlias(r *request) *reply {
 	return s.vend(r, body.Properties)
 }
 
-// repeatAlias drops what was sent, and still counts against the quota.
+// repeatAlias answers a PUT of an existing alias. The body is ignored, but the creation quota can still refuse it.
 // https://github.com/Azure/azure-rest-api-specs/issues/21924
 func (s *Sandbox) repeatAlias(r *request, res *resource) *reply {
 	if f := s.checkCreationQuota(res.state.(*alias).account); f != nil {

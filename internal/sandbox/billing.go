@@ -54,12 +54,12 @@ func billingAccountOf(scope string) string {
 	return account
 }
 
-// mayVend checks billing roles, which are apart from Azure's: no Owner or Contributor gives one.
+// mayVend checks billing roles, which are separate from Azure RBAC: Owner and Contributor do not include them.
 func (s *Sandbox) mayVend(c *caller, scope string) bool {
 	return slices.ContainsFunc(s.governance.billingRoles[c.objectID], func(held string) bool { return within(scope, held) })
 }
 
-// seesBilling is also true above a scope on which the caller holds a role.
+// seesBilling reports whether the caller holds a billing role at, above or below the scope.
 func (s *Sandbox) seesBilling(c *caller, scope string) bool {
 	return s.mayVend(c, scope) || slices.ContainsFunc(s.governance.billingRoles[c.objectID], func(held string) bool { return within(held, scope) })
 }

@@ -4,7 +4,7 @@ import "strings"
 
 const ownerRole = "8e3af657-a8ff-443c-a75c-2fe8c4bcb635"
 
-// commonActions is what most service roles add to their own actions.
+// commonActions are those that most service roles have besides their own.
 const commonActions = " Authorization/*/read Resources/deployments/* Resources/subscriptions/resourceGroups/read Insights/alertRules/* Support/* "
 
 // builtInRoles are the ones that landing zones, template libraries and CI agents meet. Actions that

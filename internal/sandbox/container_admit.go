@@ -78,7 +78,7 @@ func (s *Sandbox) admitSubnet(w *write, g groupRules) *armError {
 	if spec, _ := propertiesOf[subnetSpec](subnet.body); !spec.takesContainers() {
 		return refuseGroup("SubnetMissingRequiredDelegation", "Subnet missing required delegation 'Microsoft.ContainerInstance' for container group '%s'.", g.name)
 	}
-	// A subnet's first group makes the link, and others that come meanwhile are refused.
+	// The first group in a subnet creates its service association link. Other groups are refused until that is ready.
 	// https://github.com/hashicorp/terraform-provider-azurerm/issues/15025
 	if w.previous == nil && s.now.Before(subnet.state.(*subnetState).linkReady) {
 		return g.linkNotReady()

@@ -101,7 +101,7 @@ func (s *Sandbox) putContainerGroup(w *write, res *resource) *reply {
 	return out
 }
 
-// placeContainerGroup takes a new group's quota and address.
+// placeContainerGroup charges a new group to the region's quota and gives it an address.
 func (s *Sandbox) placeContainerGroup(res *resource, sent containerEnvelope) *containerGroup {
 	g := &containerGroup{res: res}
 	cpu, _ := sent.Spec.size()

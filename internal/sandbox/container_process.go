@@ -15,7 +15,7 @@ const (
 	backOffDoublings = 5
 )
 
-// A process is the life of a group's main container. The others just run.
+// A process is the state of a group's main container. The other containers run for as long as the group does.
 type process struct {
 	// booted is when the group started, or zero until then.
 	booted            time.Time
@@ -70,7 +70,7 @@ func (s *Sandbox) exitProcess(g *containerGroup, code int, finalLog string) {
 	})
 }
 
-// A crash is what a container prints before it exits.
+// crash makes the error that a container prints before it exits.
 func crash(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
 // simulateAgent does what an agent image would do with the container's variables and the group's

@@ -7,16 +7,17 @@ import (
 	"github.com/azvend/azvend/internal/template"
 )
 
-// A template may count on what Azure has by itself and the sandbox has no list of. This file supplies those things.
+// A template may rely on things that Azure provides by itself, such as built-in policies and default child resources.
+// The sandbox has no full list of them, so this file creates them on first use.
 
-// assumeScope takes for granted what a template writes under but does not make, where that can be done.
+// assumeScope creates a resource's missing parent, if Azure would provide it or a rehearsal may assume it.
 func (d *deploymentRun) assumeScope(res *template.Resource) {
 	if id, ok := parseID(res.ID); ok && id.parent != "" {
 		d.sandbox.requireOrProvide(id.parent)
 	}
 }
 
-// requireOrProvide is require, and also makes what Azure provides.
+// requireOrProvide is s.require, but also creates a resource that Azure provides by itself.
 func (s *Sandbox) requireOrProvide(path string) *resource {
 	if id, ok := parseID(path); ok && s.find(path) == nil && s.modelOf(id) == noModel && s.isProvided(id) {
 		return s.preload(path, object{})
@@ -24,7 +25,7 @@ func (s *Sandbox) requireOrProvide(path string) *resource {
 	return s.require(path)
 }
 
-// providedNames are those of children that come with their parent, and providedTypes have many such names.
+// A child resource comes with its parent if its name is in providedNames, or its type is in providedTypes.
 var (
 	providedNames = []string{"default", "current", "master", "$Default", "RootManageSharedAccessKey", "iothubowner"}
 	providedTypes = []string{
@@ -46,7 +47,7 @@ func (s *Sandbox) isProvided(id resourceID) bool {
 	return parent != nil && (containsFold(providedNames, id.name) || containsFold(providedTypes, id.typ) || declaresInline(parent, id))
 }
 
-// declaresInline reports a child that stands in its parent's body, as a load balancer's pools do.
+// declaresInline reports whether the child is declared in its parent's body, as a load balancer's pools are.
 func declaresInline(parent *resource, child resourceID) bool {
 	for _, item := range nodeOf(parent.body).Get("properties", path.Base(child.typ)).Items() {
 		if strings.EqualFold(item.Get("name").Text(), child.name) {
@@ -56,7 +57,7 @@ func declaresInline(parent *resource, child resourceID) bool {
 	return false
 }
 
-// withStandIns gives a resource's body, with a well-formed value for each placeholder whose form a model checks.
+// withStandIns gives a resource's body, with well-formed values in place of the placeholders that validation would refuse.
 func (s *Sandbox) withStandIns(res *template.Resource) *template.Node {
 	properties := res.Body.Get("properties")
 	id, _ := parseID(res.ID)
@@ -75,7 +76,8 @@ func (s *Sandbox) withStandIns(res *template.Resource) *template.Node {
 	return res.Body
 }
 
-// provideRole takes an unknown GUID for one of the hundreds of built-in roles that are not listed here. It grants nothing.
+// provideRole treats an unknown GUID as one of the hundreds of built-in roles that the sandbox
+// does not list. The role grants nothing.
 func (s *Sandbox) provideRole(guid string) {
 	if guid = strings.ToLower(guid); isGUID(guid) && s.requireRole(guid) == nil {
 		s.access.roles[guid] = &role{guid: guid, name: guid}

@@ -27,7 +27,7 @@ func (sub *submission) setting(key string) string { return sub.sent.Get("propert
 
 func (sub *submission) complete() bool { return strings.EqualFold(sub.setting("mode"), "Complete") }
 
-// parseLenient takes what ARM takes: the Azure CLI sends a template file as it is, under a key without quotes.
+// parseLenient accepts the loose JSON that ARM does: the Azure CLI sends a template file as it is, under an unquoted key.
 func parseLenient(body []byte) (*template.Node, *armError) {
 	n, err := template.Parse(body)
 	if err != nil {

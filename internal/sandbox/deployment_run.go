@@ -78,7 +78,7 @@ func (d *deploymentRun) succeed() []*armError {
 	return nil
 }
 
-// cleanupAPIVersion serves where ARM deletes a resource of any type.
+// cleanupAPIVersion is used when no api-version is given, as when ARM itself deletes a resource of any type.
 const cleanupAPIVersion = "2024-01-01"
 
 // undeclared gives the resources of a deployment's group that it does not write.
@@ -115,7 +115,7 @@ func (d *deploymentRun) log(res *template.Resource, status int, f *armError) {
 
 func (d *deploymentRun) send(method, path, apiVersion string, body *template.Node) *reply {
 	r := internalRequest(d.caller, method, "?api-version="+cmp.Or(apiVersion, cleanupAPIVersion), nil)
-	// Set apart from the query, since a name may hold a question mark.
+	// The path is set directly and not parsed, since a name may hold a question mark.
 	r.path, r.correlationID = joinPath(splitPath(path)), d.correlationID
 	if body != nil {
 		r.body = []byte(body.String())
@@ -123,7 +123,7 @@ func (d *deploymentRun) send(method, path, apiVersion string, body *template.Nod
 	return d.sandbox.dispatch(r)
 }
 
-// await ends a write when its operation does. made gives the IDs that it wrote.
+// await finishes a pending write when its operation ends. made gives the IDs that it wrote.
 func (d *deploymentRun) await(res *template.Resource, op *operation, made func() []string) error {
 	op.then(func(f *armError) {
 		d.sandbox.after(0, func() {

@@ -74,7 +74,8 @@ func (s *Sandbox) authorizeResources(sub *submission, forecast *template.Forecas
 	}
 }
 
-// isAuthorizedLater is true where roles on the path do not decide: of an alias, and in a management group still to be made.
+// isAuthorizedLater reports whether validation must skip the resource's role check. Roles on the path decide nothing for
+// an alias, or in a management group that does not exist yet.
 func (s *Sandbox) isAuthorizedLater(id resourceID) bool {
 	scope := template.ScopeOf(id.path)
 	return strings.EqualFold(id.namespace, "Microsoft.Subscription") || scope.ManagementGroup != "" && s.find(scope.ID()) == nil

@@ -206,7 +206,7 @@ func (s *Sandbox) launch(sub *submission, wait time.Duration) (*resource, *armEr
 	return run.stored, nil
 }
 
-// listInSubscription leaves out what is in the subscription's groups, which a list of other types includes.
+// listInSubscription lists at the subscription's own scope. Unlike other lists, it leaves out its resource groups' contents.
 func (s *Sandbox) listInSubscription(typ string) handler {
 	return func(r *request) *reply {
 		scope := "/subscriptions/" + r.params["subscription"]

@@ -195,7 +195,8 @@ func (org *devOpsOrganization) entitlementView(p *principal) object {
 
 func byObjectID(a, b *principal) int { return cmp.Compare(a.objectID, b.objectID) }
 
-// entitle answers 200 whether or not it worked. A new identity cannot be added until it has replicated.
+// entitle adds a principal to the organisation, and answers 200 even if that fails. A new
+// identity cannot be added until it has replicated.
 func (s *Sandbox) entitle(c devOpsCall) *reply {
 	var sent struct {
 		ServicePrincipal struct{ Origin, OriginID string }

@@ -42,7 +42,8 @@ type caller struct {
 	*principal
 	audience string
 	expires  time.Time
-	// hiddenByCache holds the role assignments that were still spreading when this token was refused.
+	// hiddenByCache holds the role assignments that were still propagating when this token was refused. The token does
+	// not see them until roleCacheLifetime has passed.
 	hiddenByCache map[*assignment]bool
 }
 
@@ -95,7 +96,7 @@ func (s *Sandbox) deleted(p *principal) bool {
 	return p.resource != nil && s.find(p.resource.id.path) != p.resource
 }
 
-// sign makes a JWT. Nothing outside the sandbox checks the signature, so a shared key does.
+// sign makes a JWT. Nothing outside the sandbox checks the signature, so a symmetric key is enough.
 func (s *Sandbox) sign(claims jwt.MapClaims, lifetime time.Duration) string {
 	claims["iat"], claims["nbf"], claims["exp"] = s.now.Unix(), s.now.Unix(), s.now.Add(lifetime).Unix()
 	claims["jti"] = strconv.Itoa(s.next())

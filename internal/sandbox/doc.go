@@ -29,11 +29,11 @@
 //     unchecked. Bodies are JSON objects: decode and encode convert to and from a typed struct.
 //   - s.authorize and s.authorizeLinked refuse as ARM does. s.can and s.canData only answer, as of
 //     s.now, so that an event sees the roles that were in force when it was due.
-//   - s.call sends an ARM request from inside, as a given caller and through every check: a
-//     deployment writes its resources so. If the reply has an operation, its then method waits for
-//     the end. s.preflight makes the checks without the write, and s.registerProvider registers.
-//   - s.begin starts a long-running operation, which an event finishes. reply.polledBy names it in
-//     Azure-AsyncOperation, and accepted in the Location of a 202.
+//   - s.call sends an ARM request from inside, as a given caller and through every check. This is
+//     how a deployment writes its resources. If the reply has an operation, operation.then waits for
+//     its end. s.preflight makes the checks without the write. s.registerProvider registers a provider.
+//   - s.begin starts a long-running operation, which an event finishes. reply.polledBy puts its URL
+//     in the Azure-AsyncOperation header; accepted puts it in the Location header of a 202.
 //
 // # Rehearsal
 //

@@ -77,7 +77,7 @@ func openIDConfiguration(r *request) *reply {
 }
 
 func (s *Sandbox) issueToken(r *request, c *cloud) *reply {
-	// What a malformed form lacks is reported below.
+	// A parse error is ignored: the fields that are then missing are reported below.
 	form, _ := url.ParseQuery(string(r.body))
 	if e := checkTenant(r.params["tenant"]); e != nil {
 		return e.reply()

@@ -191,7 +191,7 @@ func listRunnerGroups(_ *request, scope *runnerScope) *reply {
 	return respond(http.StatusOK, object{"total_count": len(views), "runner_groups": views})
 }
 
-// serveSelfHosted lets a rehearsal answer for an Azure DevOps Server or a GitHub of any name.
+// serveSelfHosted lets a rehearsal answer for an Azure DevOps Server or a GitHub Enterprise at any host name.
 func (s *Sandbox) serveSelfHosted(r *request) *reply {
 	switch {
 	case strings.Contains(r.path, "/_apis/"):

@@ -8,7 +8,7 @@ type governance struct {
 	billingRoles map[string][]string
 	// creationsLeft is keyed by billing account. An account that is absent has no cap.
 	creationsLeft map[string]int
-	// stalled is keyed by namespace, and says whether writes pass all the same.
+	// stalled holds the namespaces that are stuck in Registering, and whether each accepts writes anyway.
 	stalled          map[string]bool
 	pendingFeatures  map[string]bool
 	minAgeForBudgets time.Duration

@@ -30,7 +30,7 @@ func putGroup(_ *write, res *resource) *reply {
 	return nil
 }
 
-// checkNotDeleting refuses a write to a group that is on its way out, or to anything in it.
+// checkNotDeleting refuses a write to a group that is being deleted, or to anything in it.
 func (s *Sandbox) checkNotDeleting(id resourceID) *armError {
 	if group := s.find(id.groupPath()); id.group != "" && group != nil && group.properties()["provisioningState"] == "Deleting" {
 		return fail(http.StatusConflict, "ResourceGroupBeingDeleted", "The resource group '%s' is in deprovisioning state and cannot perform this operation.", id.group)
@@ -61,7 +61,7 @@ func (s *Sandbox) removeGroup(r *request, group *resource) *reply {
 	return accepted(op)
 }
 
-// emptyGroup deletes in rounds, since one deletion can free the next, and returns why the rest stay.
+// emptyGroup deletes in rounds, since one deletion can unblock another. It returns an error for each resource that stays.
 func (s *Sandbox) emptyGroup(group *resource) (blockers []*armError) {
 	for progress := true; progress; {
 		progress, blockers = false, nil

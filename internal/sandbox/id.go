@@ -115,7 +115,7 @@ func subscriptionOf(path string) string {
 	return subscription
 }
 
-// within reports whether path is scope, or lies below it by its spelling.
+// within reports whether path is scope or lies below it. It compares text only, so it ignores management group membership.
 func within(path, scope string) bool {
 	return strings.HasPrefix(keyOf(path)+"/", keyOf(scope)+"/")
 }

@@ -15,7 +15,7 @@ var managementGroupNamePattern = regexp.MustCompile(`^[\w().-]{1,90}$`)
 // A placement says where a subscription or management group is in the hierarchy.
 type placement struct {
 	parent *resource
-	// Roles are still inherited from former until settled.
+	// After a move, roles are inherited from the former parent until the time in settled.
 	former  *resource
 	settled time.Time
 }

@@ -27,7 +27,7 @@ type request struct {
 	caller *caller
 	// correlationID is ARM's x-ms-correlation-request-id.
 	correlationID string
-	// internal marks a request made with s.call, which meets no short page or stale read.
+	// internal marks a request made with s.call, which never gets a short page or a stale read.
 	internal bool
 }
 
@@ -54,7 +54,7 @@ type reply struct {
 	failure *armError
 	// operation is the work that goes on after the reply, if any.
 	operation *operation
-	// hold keeps the reply back for a while, and lost drops it.
+	// hold delays the reply, and lost drops it.
 	hold time.Duration
 	lost bool
 }
@@ -118,7 +118,7 @@ func (s *Sandbox) page(r *request, items []object) *reply {
 	if r.internal {
 		size = len(items)
 	} else if s.hostile() {
-		// A long list still ends within a few pages.
+		// Pages grow with the list, so that a long one still ends within a few pages.
 		size = s.random.IntN(shortPage+1) * (1 + len(items)/10)
 	}
 	size = min(size, len(items))

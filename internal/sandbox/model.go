@@ -13,7 +13,7 @@ type model struct {
 	typ string
 	// tracked types live in a resource group and need a location.
 	tracked bool
-	// staleReads types can give a stale read in the hostile profile.
+	// staleReads lets the hostile profile answer a read after a write with the old body.
 	staleReads bool
 
 	// validate refuses a PUT. It may edit w.body, and changes nothing else.
@@ -22,7 +22,7 @@ type model struct {
 	// It returns nil for the usual reply: the resource, with 201 or 200.
 	put func(w *write, res *resource) *reply
 	// read edits view, a shallow copy of the body with id, name and type, before it is sent.
-	// Replace what is nested; do not change it.
+	// Nested values are shared with the store, so replace them instead of changing them.
 	read func(r *request, res *resource, view object)
 	// missing is the type's own 404, if it is not ARM's ResourceNotFound.
 	missing func(id resourceID) *armError
@@ -42,7 +42,7 @@ type model struct {
 
 	// assume gives the body of a resource that a rehearsal takes for granted.
 	assume func(id resourceID) object
-	// external types are never made by azvend itself, so in a rehearsal even a GET assumes them.
+	// external marks a type that azvend never creates, so in a rehearsal even a GET assumes that it exists.
 	external bool
 }
 

@@ -70,7 +70,8 @@ func peerOf(peering *resource) string {
 	return id
 }
 
-// nestedValue follows keys, in any case, through objects. A hub compares each peering with all its others, so decode is too slow.
+// nestedValue follows keys through objects, ignoring case. It avoids decode, which is too slow for a hub that compares
+// each of its peerings with all the others.
 func nestedValue(value any, keys ...string) any {
 	for _, wanted := range keys {
 		members, _ := value.(object)

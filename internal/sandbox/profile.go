@@ -37,7 +37,7 @@ const (
 	deploymentDelay     = delay(15 * time.Second)
 	containerGroupDelay = delay(43 * time.Second)
 	agentDelay          = delay(10 * time.Second)
-	// hostileDelay takes time only in the hostile profile: replication, deletion and the like.
+	// hostileDelay is for what is instant in the other profiles: replication, deletion and the like.
 	hostileDelay = delay(0)
 
 	realisticLatency = 80 * time.Millisecond

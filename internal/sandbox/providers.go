@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Namespaces, without "Microsoft.", that every subscription has from birth, and that it can register.
+// Namespaces, without "Microsoft.": those that a new subscription has registered already, and those that it can register.
 // https://learn.microsoft.com/azure/azure-resource-manager/management/azure-services-resource-providers
 var (
 	bornRegistered = namespaces(`ADHybridHealthService Authorization Billing ChangeSafety ClassicSubscription Commerce

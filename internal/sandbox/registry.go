@@ -34,7 +34,7 @@ type registry struct {
 	// tags maps a repository and a tag to a digest.
 	tags map[string]map[string]string
 	runs []*buildRun
-	// assumedByName says that a rehearsal knows the registry only by name, and so nothing of its roles.
+	// assumedByName is set if a rehearsal assumed the registry from its host name, so that its roles are unknown.
 	assumedByName bool
 }
 

@@ -102,7 +102,7 @@ func (s *Sandbox) exchangeRegistryToken(r *request, reg *registry) *reply {
 	return s.issueRegistryToken("refresh_token", registryToken{registry: reg, holder: c.principal})
 }
 
-// issueRegistryAccess gives a caller who may not pull a token all the same, with no access in it.
+// issueRegistryAccess issues a token even to a caller who may not pull. That token grants nothing.
 func (s *Sandbox) issueRegistryAccess(r *request, reg *registry) *reply {
 	form := r.query
 	if r.method == http.MethodPost {

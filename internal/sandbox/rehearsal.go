@@ -16,7 +16,7 @@ func (s *Sandbox) Assume(id string) {
 	s.assumeResource(id)
 }
 
-// assumeResource is require, and lists the resource even if the built-in tenant happens to have it.
+// assumeResource is s.require, but lists the resource as assumed even if the built-in tenant has it.
 func (s *Sandbox) assumeResource(path string) *resource {
 	res := s.require(path)
 	if res != nil {
@@ -31,7 +31,7 @@ func (s *Sandbox) Assumed() []string {
 	return slices.Sorted(maps.Values(s.assumed))
 }
 
-// assume reports whether this is a rehearsal, and if so lists what, an ID or a few words, as assumed.
+// assume records what (an ID or a few words) as assumed, and returns true. Outside a rehearsal it only returns false.
 func (s *Sandbox) assume(what string) bool {
 	if s.options.Rehearsal {
 		s.assumed[strings.ToLower(what)] = what
@@ -39,7 +39,7 @@ func (s *Sandbox) assume(what string) bool {
 	return s.options.Rehearsal
 }
 
-// require is find, except that a rehearsal makes what is missing, and its parents.
+// require finds a resource. In a rehearsal it creates a missing one, and its parents.
 func (s *Sandbox) require(path string) *resource {
 	if res := s.find(path); res != nil || !s.options.Rehearsal {
 		return res
@@ -48,7 +48,7 @@ func (s *Sandbox) require(path string) *resource {
 	if !ok || id.subscription != "" && !isGUID(id.subscription) {
 		return nil
 	}
-	// Nothing was there already in a subscription that this rehearsal made.
+	// A subscription that this rehearsal vended starts empty, so nothing in it can be assumed.
 	if state := s.subscription(id.subscription); state != nil && state.vended {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (s *Sandbox) AssumeLocation(location string) {
 	s.assumedLocation = normalLocation(location)
 }
 
-// lookUp is find for a request that names the resource itself.
+// lookUp finds the resource that a request is addressed to. A rehearsal assumes it only if its type is external.
 func (s *Sandbox) lookUp(id resourceID) *resource {
 	if s.modelOf(id).external {
 		return s.require(id.path)
@@ -82,7 +82,7 @@ func (s *Sandbox) lookUp(id resourceID) *resource {
 	return s.find(id.path)
 }
 
-// preload makes a resource that was always there: it runs the put hook, with no check and no delay.
+// preload creates a resource as if it had always existed: it runs the put hook, with no check and no delay.
 func (s *Sandbox) preload(path string, body object) *resource {
 	defer func(was bool) { s.preloading = was }(s.preloading)
 	s.preloading = true

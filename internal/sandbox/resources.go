@@ -39,7 +39,7 @@ func (s *Sandbox) checkScope(scope string) *armError {
 	}
 }
 
-// checkAt fails unless the caller may act at a scope, and then unless that exists.
+// checkAt checks that the caller may act at a scope, and that the scope exists. A 403 wins over a 404.
 func (s *Sandbox) checkAt(r *request, action, scope string) *armError {
 	missing := s.checkScope(scope)
 	return cmp.Or(s.authorize(r.caller, action, scope), missing)

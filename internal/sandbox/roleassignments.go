@@ -52,7 +52,7 @@ func (s *Sandbox) assign(principalID string, given *role, scope string, wait tim
 	res.state.(*assignment).effective = s.now.Add(wait)
 }
 
-// assignPropagated makes an assignment that is too old to be still spreading.
+// assignPropagated makes an assignment that is dated in the past, so that it has finished propagating.
 func (s *Sandbox) assignPropagated(principalID string, given *role, scope string) {
 	now := s.now
 	defer func() { s.now = now }()
@@ -128,7 +128,8 @@ func checkCondition(sent assignmentProperties) *armError {
 	return nil
 }
 
-// checkPrincipal takes any GUID that is said to be a service principal, even a client ID, which then gains nothing.
+// checkPrincipal accepts any unknown GUID whose stated type is ServicePrincipal. So a client ID
+// given by mistake passes, and is granted nothing.
 // https://github.com/Azure/acr/issues/695
 func (s *Sandbox) checkPrincipal(sent assignmentProperties) *armError {
 	if !containsFold([]string{"", "User", "Group", servicePrincipal, "ForeignGroup", "Device"}, sent.PrincipalType) {

@@ -23,7 +23,7 @@ type virtualHost struct {
 	serve   handler
 }
 
-// host adds a service that shares the hostile profile's outages.
+// host adds a service that is subject to the hostile profile's faults.
 func (s *Sandbox) host(pattern string, serve handler) {
 	s.hostWithoutFaults(pattern, func(r *request) *reply { return s.serveWithFaults(r, serve) })
 }

@@ -88,7 +88,7 @@ func (s *Sandbox) readSpec(r *request, res *resource, view object) {
 	view["properties"] = properties
 }
 
-// specKeys names a version's main template and its linked ones, which the preview API called otherwise.
+// specKeys gives the JSON keys of a version's main template and its linked ones, which differ in the preview API.
 func specKeys(w *write) (main, linked string) {
 	if w.apiVersion() < "2021" {
 		return "template", "artifacts"
@@ -158,7 +158,7 @@ func (s *Sandbox) putSpecVersion(w *write, res *resource) *reply {
 	return s.putSpec(w, res)
 }
 
-// specContent reads a spec version for a deployment, whose errors do not say what is wrong.
+// specContent reads a spec version for a deployment. As in Azure, the error for an unreadable spec does not say why.
 // https://github.com/Azure/template-specs/issues/24
 func (s *Sandbox) specContent(r *request, deployment resourceID, versionID string) (*template.Bundle, *armError) {
 	const action = specVersionType + "/read"

@@ -208,7 +208,7 @@ func (s *Sandbox) putStack(r *request) *reply {
 	return respond(status, s.view(r, res)).polledBy(op)
 }
 
-// reconcileStack lets go of what the template no longer has. After a failure the stack keeps everything.
+// reconcileStack deletes or detaches what the template no longer has. If the deployment failed, the stack keeps everything.
 func (s *Sandbox) reconcileStack(c *caller, res, deployment *resource, failure *armError, op *operation) {
 	st, made := stackOf(res), recordOf(deployment).made
 	dropped := slices.DeleteFunc(st.managed, func(id string) bool { return containsFold(made, id) })

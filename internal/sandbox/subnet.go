@@ -213,7 +213,7 @@ func (s *Sandbox) unlinkSubnet(r *request) *reply {
 	return accepted(op)
 }
 
-// lease links the subnet and takes its lowest free address. The address is not valid if there is none.
+// lease links the subnet and takes its lowest free address. It returns the zero Addr if the subnet is full.
 func (s *Sandbox) lease(subnet *resource) netip.Addr {
 	state := subnet.state.(*subnetState)
 	if !state.linked {

@@ -15,7 +15,7 @@ type subscription struct {
 	vended bool
 	// visible is when the rest of ARM learns of it.
 	visible time.Time
-	// tenant is set if it was made for another tenant, and accepted once that tenant has taken it.
+	// tenant is set if the subscription was made for another tenant. accepted is set once that tenant has taken ownership.
 	tenant   string
 	accepted bool
 	// providers is keyed by namespace, and features by namespace and name, in lower case.

@@ -157,7 +157,8 @@ func (s *Sandbox) putSecret(w *write, res *resource) *reply {
 	return nil
 }
 
-// assumedSecret guesses at a value that will serve. A rehearsal takes any text as a token, but only a key as a key.
+// assumedSecret makes up a secret's value from its name. Any text works as a token in a
+// rehearsal, but a GitHub App needs a real key.
 func assumedSecret(name string) func() string {
 	if tokenNamePattern.MatchString(name) {
 		return func() string { return "assumed-" + derivedGUID(name) }

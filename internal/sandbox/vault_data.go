@@ -53,7 +53,7 @@ func (s *Sandbox) vaultAt(host string) *resource {
 	return s.vaultNamed(name)
 }
 
-// unknownVault stands for a name that does not resolve.
+// unknownVault is the sandbox's answer where a real client would fail to resolve the host name.
 func unknownVault(host string) *armError {
 	return fail(http.StatusNotFound, "VaultNotFound", "There is no vault at %s.", host)
 }
@@ -82,7 +82,7 @@ func (s *Sandbox) authorizeSecret(c *caller, vault *resource, name, permission s
 		c.clientID, c.objectID, action, keyOf(scope), vault.id.name, vault.location())
 }
 
-// vaultRefusal puts the precise code where Key Vault does.
+// vaultRefusal answers as Key Vault does: with the code Forbidden, and the precise code in innererror.
 func vaultRefusal(f *armError) *reply {
 	return respond(f.status, object{"error": object{"code": "Forbidden", "message": f.Message, "innererror": object{"code": f.Code}}})
 }

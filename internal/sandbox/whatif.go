@@ -122,7 +122,7 @@ func (s *Sandbox) predictResource(sub *submission, id resourceID, res *template.
 	return change
 }
 
-// unevaluated shows each value that only a deployment can tell as an expression, which is how what-if leaves it.
+// unevaluated replaces each value that is unknown before the deployment with an expression, as Azure's what-if shows it.
 // https://learn.microsoft.com/azure/azure-resource-manager/templates/deploy-what-if
 func unevaluated(n *template.Node) *template.Node {
 	switch {

@@ -124,7 +124,7 @@ func (s *Sandbox) assignSystemIdentity(res *resource) {
 	}
 }
 
-// managedIdentity returns a resource's own principal. One made again under the same name is another.
+// managedIdentity returns a resource's own principal. A resource that is deleted and created again gets a new one.
 func (s *Sandbox) managedIdentity(res *resource) *principal {
 	p := s.client(derivedGUID("client", res.id.path, strconv.Itoa(res.generation)))
 	if p.resource == nil {
@@ -172,7 +172,7 @@ func (s *Sandbox) maybeInjectStaleRead(r *request, res *resource, previous objec
 	}
 }
 
-// asRead returns res as this read sees it, which is nil if it is too new to be seen.
+// asRead returns res as this read sees it. A stale read gets the previous body, or nil if the resource is new.
 func (s *Sandbox) asRead(r *request, res *resource) *resource {
 	stale := res.stale
 	if stale == nil || stale.token != r.caller || !s.now.Before(stale.until) {

@@ -61,7 +61,7 @@ func (r *Run) fail(res *Resource, err error) {
 	}
 }
 
-// deploy gives only errInProgress, errNotYet or errBlocked, and keeps the real error among the run's failures.
+// deploy returns nil, errInProgress, errNotYet or errBlocked. The real error of a failed write goes into r.failures.
 func (r *Run) deploy(res *Resource) error {
 	switch {
 	case res.skipped || res.state == done:

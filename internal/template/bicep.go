@@ -31,7 +31,7 @@ func buildBicepParameters(ctx context.Context, file string) (*Node, problem.List
 }
 
 func runBicep(ctx context.Context, verb, file string) (*Node, problem.List) {
-	// An absolute path cannot be taken for a flag.
+	// The path is made absolute, so that bicep cannot mistake it for a flag.
 	absolute, err := filepath.Abs(file)
 	if err == nil {
 		_, err = os.Stat(absolute)

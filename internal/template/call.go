@@ -14,7 +14,7 @@ type function struct {
 	// kinds has a letter for each argument, the last for all the rest: string, integer, boolean, array,
 	// object, or * for any. "?" takes even unknowns.
 	kinds string
-	// A shallow function only moves its arguments' parts around, so those parts may be unknown.
+	// A shallow function only rearranges its arguments' elements, so it works even if those are unknown.
 	shallow bool
 	plain   func(e env, args []*Node) (*Node, error)
 	lazy    func(e env, args []*expression) (*Node, error)
@@ -113,7 +113,7 @@ func (f function) apply(e env, name string, args []*Node) (*Node, error) {
 	return result, checkSize(result.jsonSize())
 }
 
-// is takes KindNumber to mean a whole number.
+// is reports whether the node is of a kind. KindNumber matches only whole numbers here.
 func (n *Node) is(kind Kind) bool {
 	if kind == KindNumber {
 		_, whole := n.Int()
@@ -141,7 +141,7 @@ func (e env) callUserDefined(x *expression) (*Node, error) {
 		}
 	}
 	if definition == nil {
-		// Azure has namespaces of its own, such as this.exists().
+		// An unknown namespace may be one of Azure's own, as in this.exists().
 		return e.unknownFunction(x)
 	}
 	args, err := e.evalAll(x.args)

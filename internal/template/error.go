@@ -81,7 +81,7 @@ func located(err error, n *Node) error {
 	return err
 }
 
-// withPartName says which part of the template an error in an expression belongs to.
+// withPartName adds to an expression's error the part of the template that it is in.
 func withPartName(err error, part, name string) error {
 	if e, ok := errors.AsType[*Error](err); ok && !e.Unsupported && !e.parameters {
 		e.reason = fmt.Sprintf("The template %s '%s' is not valid: %s", part, name, e.reason)
@@ -89,7 +89,8 @@ func withPartName(err error, part, name string) error {
 	return err
 }
 
-// withMessage gives an error its wire message, unless a nested deployment has already. The last %s is the reason.
+// withMessage sets the message that Azure would send, unless a nested deployment has set it
+// already. The format's last %s receives the error's reason.
 func (r *Run) withMessage(err error, format string, args ...any) error {
 	if e, ok := errors.AsType[*Error](err); ok && e.Message == "" {
 		e.Message = fmt.Sprintf(format, append(args, e.reason)...)

@@ -6,10 +6,10 @@ import (
 	"unicode/utf8"
 )
 
-// env is where an expression stands. It is passed by value, so a binding ends with its scope.
+// env is the context that an expression is evaluated in. It is passed by value, so a binding ends with its scope.
 type env struct {
-	// run gives parameters, variables and the scope. local owns the resource at hand; the two differ inside a
-	// nested template that is evaluated in its parent's scope.
+	// run supplies parameters, variables and the scope. local is the run that declares the current resource. They differ
+	// inside a nested template that is evaluated in its parent's scope.
 	run, local *Run
 	loops      *binding
 	lambdas    *binding
@@ -21,7 +21,7 @@ type env struct {
 type binding struct {
 	name  string
 	value *Node
-	// A property or variable loop answers copyIndex() only by name.
+	// byNameOnly marks a property or variable loop, which copyIndex() must name.
 	byNameOnly bool
 	next       *binding
 }
@@ -79,8 +79,8 @@ func (e env) unescaped(text *Node) *Node {
 	return text
 }
 
-// firstPass does to a template inside an outer-scoped one what the evaluation of the outermost does: it removes
-// one level of escapes, and replaces the expressions that it can work out.
+// firstPass prepares a template that is nested inside an outer-scoped one. Azure evaluates it first as part of the
+// outermost template, which removes one level of escapes and replaces the expressions that can be worked out.
 // https://github.com/Azure/Enterprise-Scale/blob/dbd9bd2169481d53388b827f5897420c0fad101b/eslzArm/subscriptionTemplates/vnetPeering.json
 func (e env) firstPass(template *Node) *Node {
 	e.local = e.run

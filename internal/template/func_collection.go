@@ -194,7 +194,7 @@ func objectItems(e env, args []*Node) (*Node, error) {
 	return Array(items...), e.run.budget.spend(4 * len(items))
 }
 
-// tryGet forgives only the first step: Bicep compiles a.?b.c to tryGet(a, 'b', 'c').
+// tryGet gives null only if the first key is missing. A later one is an error: Bicep compiles a.?b.c to tryGet(a, 'b', 'c').
 func tryGet(args []*Node) (*Node, error) {
 	if !args[1].Known() {
 		return args[1].firstUnknown(), nil

@@ -72,7 +72,7 @@ func newGUID(e env, _ []*Node) (*Node, error) {
 	return String(uuid.NewString()), nil
 }
 
-// orUnknown gives a fact about the deployment that the caller of a preview may not have.
+// orUnknown gives text, or an unknown if it is empty: a preview's caller may not have every fact about the deployment.
 func orUnknown(text, what string) *Node {
 	if text == "" || text == unknownPart {
 		return Unknown(what + " is not known yet")
@@ -105,7 +105,7 @@ func (r *Run) describeDeployer() (*Node, error) {
 		Member{"userPrincipalName", r.fromAzure("")}), nil
 }
 
-// fromAzure gives what a simulation says of a fact that a preview cannot know.
+// fromAzure gives a value that only Azure knows: an unknown in a preview, and else the simulated text.
 func (r *Run) fromAzure(simulated string) *Node {
 	if r.preview != nil {
 		return Unknown("only Azure knows the details of the tenant and its principals")
@@ -122,7 +122,7 @@ func (r *Run) describeTenant() (*Node, error) {
 		Member{"displayName", r.fromAzure(placeholderMark + "tenant.displayName")}, Member{"id", id}, r.tenantID()), nil
 }
 
-// describe adds to what the scope itself says the details that only the cloud has.
+// describe builds a scope's object from the known members, plus the details that must be read from the cloud.
 func (r *Run) describe(scope Scope, known []Member, details ...string) *Node {
 	stored := r.cloud.Scope(scope.ID())
 	members := append([]Member{{"id", scopeText(scope.ID())}}, known...)

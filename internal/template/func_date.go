@@ -62,7 +62,7 @@ func utcNow(e env, args []*Node) (*Node, error) {
 	return String(formatDate(time.Now().UTC(), cmp.Or(Array(args...).item(0).Text(), compactDate))), nil
 }
 
-// withDate does not call a date that it cannot read invalid, since .NET reads many more forms.
+// withDate reports a date that it cannot parse as unsupported and not as invalid, since .NET parses many more forms.
 func (e env) withDate(text string, use func(date time.Time) *Node) (*Node, error) {
 	for _, layout := range dateLayouts {
 		if date, err := time.Parse(layout, text); err == nil {

@@ -33,7 +33,7 @@ func (e env) target(function, name, apiVersion string) (id, version string, err 
 			continue
 		}
 		res := preferred(found)
-		// A full ID with an API version may read what is there already, so it closes no cycle.
+		// A full ID with an API version may read a resource that exists already, so a cycle through it is not an error.
 		if err := run.deploy(res); err != nil && (!byID || !errors.Is(err, errInProgress)) {
 			return "", "", err
 		}
@@ -55,7 +55,7 @@ func (e env) target(function, name, apiVersion string) (id, version string, err 
 	return "", "", failf("The template reference '%s' is not valid: could not find template resource or resource copy with this name.", name)
 }
 
-// preferred picks, among resources of one name, one that is deployed and is not the one that asks.
+// preferred picks, among resources of one name, one that is neither skipped nor being evaluated right now.
 func preferred(found []*Resource) *Resource {
 	for _, res := range found {
 		if !res.skipped && res.state != inProgress {
@@ -137,7 +137,7 @@ func listFunction(action string) function {
 	}))
 }
 
-// azureLookup makes a function that asks what Azure offers. A preview cannot know; a simulation has simple answers.
+// azureLookup makes a function that asks what Azure offers. It gives an unknown in a preview, and else calls simulate.
 func azureLookup(name string, least, most int, kinds string, simulate func(e env, args []*Node) (*Node, error)) function {
 	return contextual(least, most, kinds, func(e env, args []*Node) (*Node, error) {
 		if e.run.preview != nil {

@@ -50,8 +50,8 @@ func ifFunction(e env, args []*expression) (*Node, error) {
 	}
 }
 
-// shortCircuit stops at the first argument that decides the result. One after an unknown might never be reached,
-// so its error is ignored.
+// shortCircuit makes and() or or(), which stop at the first argument that decides the result. An error in an argument
+// after an unknown one is ignored, since Azure might never evaluate it.
 func shortCircuit(name string, decisive bool) function {
 	return lazy(2, many, func(e env, args []*expression) (*Node, error) {
 		result := Bool(!decisive)

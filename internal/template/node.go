@@ -59,7 +59,7 @@ type Member struct {
 
 type origin struct {
 	file string
-	// Lines of compiled Bicep say nothing about the file that the user wrote.
+	// compiled marks Bicep's output, whose line numbers do not match the file that the user wrote.
 	compiled bool
 }
 
@@ -221,7 +221,7 @@ func (n *Node) Without(keys ...string) *Node {
 	return Object(members...).at(n)
 }
 
-// at gives a node that is not yet shared the position of another.
+// at copies another node's position to n. It changes n, so call it only before n is shared.
 func (n *Node) at(other *Node) *Node {
 	if other != nil {
 		n.line, n.column, n.origin = other.line, other.column, other.origin
@@ -269,7 +269,7 @@ func (n *Node) withChildren(values []*Node) *Node {
 	return Object(members...).at(n)
 }
 
-// firstUnknown gives the unknown that makes an open value open.
+// firstUnknown gives the first unknown inside a value that is not fully known.
 func (n *Node) firstUnknown() *Node {
 	if n.kind == KindUnknown {
 		return n

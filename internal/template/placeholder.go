@@ -38,8 +38,8 @@ func (n *Node) placeholderFor(key string) *Node {
 	return placeholder
 }
 
-// propagatePlaceholder gives what a function makes of a placeholder. That has no real type or parts, so a part of it, or
-// what cannot be done with it, is the placeholder again, and text that is built from it is one too.
+// propagatePlaceholder gives the result of a function that was called with the placeholder n. A placeholder has no real
+// type or parts, so a call that fails or takes a part of it gives n again. Text built from it is a placeholder too.
 func (n *Node) propagatePlaceholder(function string, result *Node, err error) *Node {
 	switch {
 	case err != nil, slices.Contains([]string{"split", "first", "last", "take", "skip", "substring"}, function):

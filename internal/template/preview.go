@@ -104,7 +104,7 @@ func (p *previewer) run(d Deployment) (reported, all *Node) {
 	for _, failure := range failures {
 		p.note(failure.Err, failure.Resource.Uncertain)
 	}
-	// Those in a cycle were never reached.
+	// Resources in a dependency cycle were never deployed, so they are listed here.
 	for _, res := range r.Resources {
 		p.list(res)
 	}

@@ -16,7 +16,7 @@ import (
 
 var (
 	numberPattern = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,9})?$`)
-	// A pair of surrogates matches whole, so that half a pair is a match of its own.
+	// A surrogate pair is matched as one escape, so that a lone surrogate can be told apart.
 	escapePattern = regexp.MustCompile(`(?is)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\ud[89a-f]|\\.`)
 )
 

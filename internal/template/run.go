@@ -93,7 +93,7 @@ func (r *Run) env() env {
 // lenient reports whether this is a preview for a user, which must never refuse what Azure might accept.
 func (r *Run) lenient() bool { return r.preview != nil && !r.preview.AsAzure }
 
-// unknownOrError turns what this evaluator cannot do into an unknown in a preview, and into an error elsewhere.
+// unknownOrError handles what this evaluator cannot do: it gives an unknown in a lenient preview, and else the error.
 func (r *Run) unknownOrError(e *Error) (*Node, error) {
 	if !r.lenient() {
 		return nil, e

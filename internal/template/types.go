@@ -10,7 +10,7 @@ import (
 
 // Type is the declared type of a parameter, an output or a part of one. The zero Type accepts anything.
 type Type struct {
-	// The declaration, then each definition that its $ref leads to. The first to set a keyword wins.
+	// chain is the declaration, then each definition that its $ref leads to. The first to set a keyword wins.
 	chain    []*Node
 	template *Node
 }
@@ -139,7 +139,8 @@ func (t Type) Coerce(value *Node) *Node {
 	return value
 }
 
-// asAllowed types an element by the allowed value with the same text: older templates say no more about it.
+// asAllowed converts an array element to the allowed value with the same text. In older
+// templates, allowedValues is the only hint of an element's type.
 func asAllowed(item, allowed *Node) *Node {
 	if item.Text() == "" || slices.ContainsFunc(allowed.Items(), item.Equal) {
 		return item
