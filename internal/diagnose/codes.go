@@ -10,7 +10,7 @@ import (
 
 // rule recognises an error by its code, and by words in its message where one code has several causes.
 type rule struct {
-	// codes are separated by spaces. None matches any code.
+	// codes are separated by spaces. If it is empty, any code matches.
 	codes string
 	says  string
 	cause problem.Cause
@@ -120,7 +120,7 @@ func classify(l leaf) rule {
 	return guess(l)
 }
 
-// guess goes by the family of the code, the status and the call.
+// guess classifies an error that no rule matches, by the family of its code, its status and the call.
 func guess(l leaf) rule {
 	code, status := strings.ToLower(l.Code), l.failure.Status
 	alias := l.at("Microsoft.Subscription/aliases")
@@ -144,7 +144,7 @@ func guess(l leaf) rule {
 		return rule{cause: problem.Conflict, fix: "use another name, or remove what is in the way"}
 	case status >= http.StatusInternalServerError || strings.HasPrefix(code, "internal"):
 		return rule{cause: problem.Unknown, fix: "the fault is on the service's side: run again, and give Azure support the correlation ID if it stays"}
-	case deploymentOf(l.failure.Resource) != "" && !isHollow(l.Detail):
+	case deploymentOf(l.failure.Resource) != "" && !isGenericError(l.Detail):
 		return rule{cause: problem.Template, fix: "a resource provider refused what the template asked for: correct the template or its parameters"}
 	case status == http.StatusBadRequest:
 		return rule{cause: problem.Manifest, fix: "correct the value that the message names"}

@@ -9,35 +9,35 @@ import (
 	"github.com/azvend/azvend/internal/azure"
 )
 
-// Split gives a deployment's failure as one error for each of its real faults, however deeply they were nested.
+// Split gives a deployment's failure as one error for each innermost failure, however deeply they were nested.
 func (d *Doctor) Split(ctx context.Context, failure *azure.Error) []*azure.Error {
-	var faults []*azure.Error
+	var errs []*azure.Error
 	for _, detail := range d.leaves(ctx, failure) {
-		fault := *failure
-		if fault.Detail = detail; failure.Status < http.StatusBadRequest {
-			fault.Target = d.culprit(ctx, detail, failure.Resource)
+		inner := *failure
+		if inner.Detail = detail; failure.Status < http.StatusBadRequest {
+			inner.Target = d.failedResource(ctx, detail, failure.Resource)
 		}
-		faults = append(faults, &fault)
+		errs = append(errs, &inner)
 	}
-	return faults
+	return errs
 }
 
-// culprit gives the resource that a fault came from. The error of a deployment that ran names at most the nested
-// deployment that held it, and only the operations say more.
-func (d *Doctor) culprit(ctx context.Context, fault azure.Detail, deployment string) string {
+// failedResource gives the resource that an error came from. A deployment's own error names at most the nested
+// deployment that held the resource, so this reads the deployment operations.
+func (d *Doctor) failedResource(ctx context.Context, inner azure.Detail, deployment string) string {
 	for range mostDeploymentsRead {
-		source := deploymentOf(cmp.Or(fault.Target, deployment))
-		if source == "" {
+		holder := deploymentOf(cmp.Or(inner.Target, deployment))
+		if holder == "" {
 			break
 		}
-		operations := d.failedOperations(ctx, source)
+		operations := d.failedOperations(ctx, holder)
 		i := slices.IndexFunc(operations, func(operation azure.Detail) bool {
-			return slices.ContainsFunc(operation.Leaves(), func(leaf azure.Detail) bool { return leaf.Code == fault.Code && leaf.Message == fault.Message })
+			return slices.ContainsFunc(operation.Leaves(), func(leaf azure.Detail) bool { return leaf.Code == inner.Code && leaf.Message == inner.Message })
 		})
 		if i < 0 || operations[i].Target == "" {
 			break
 		}
-		fault.Target = operations[i].Target
+		inner.Target = operations[i].Target
 	}
-	return fault.Target
+	return inner.Target
 }

@@ -22,8 +22,8 @@ func deploymentOf(path string) string {
 	return ""
 }
 
-// isHollow reports an error that only says to look elsewhere.
-func isHollow(d azure.Detail) bool {
+// isGenericError reports whether an error names no cause, and only points to the deployment's operations.
+func isGenericError(d azure.Detail) bool {
 	return d.Message == "" || d.Has("DeploymentFailed", "ResourceDeploymentFailure")
 }
 
@@ -34,14 +34,14 @@ func (d *Doctor) leaves(ctx context.Context, failure *azure.Error) []azure.Detai
 	expand = func(detail azure.Detail, deployment string) []azure.Detail {
 		var leaves []azure.Detail
 		for _, leaf := range detail.Leaves() {
-			source := cmp.Or(deploymentOf(leaf.Target), deployment)
-			if !isHollow(leaf) || source == "" || visited[azure.IDKey(source)] || len(visited) == mostDeploymentsRead {
+			holder := cmp.Or(deploymentOf(leaf.Target), deployment)
+			if !isGenericError(leaf) || holder == "" || visited[azure.IDKey(holder)] || len(visited) == mostDeploymentsRead {
 				leaves = append(leaves, leaf)
 				continue
 			}
-			visited[azure.IDKey(source)] = true
+			visited[azure.IDKey(holder)] = true
 			var deeper []azure.Detail
-			for _, failed := range d.failedOperations(ctx, source) {
+			for _, failed := range d.failedOperations(ctx, holder) {
 				deeper = append(deeper, expand(failed, "")...)
 			}
 			if len(deeper) == 0 {
@@ -52,8 +52,8 @@ func (d *Doctor) leaves(ctx context.Context, failure *azure.Error) []azure.Detai
 		return leaves
 	}
 	leaves := expand(failure.Detail, deploymentOf(failure.Resource))
-	if telling := slices.DeleteFunc(slices.Clone(leaves), isHollow); len(telling) > 0 {
-		return telling
+	if specific := slices.DeleteFunc(slices.Clone(leaves), isGenericError); len(specific) > 0 {
+		return specific
 	}
 	return leaves
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 
 	"github.com/azvend/azvend/internal/memo"
 	"github.com/azvend/azvend/internal/problem"
@@ -151,7 +151,7 @@ func eachPage[Page any](ctx context.Context, g *GitHub, path string, query url.V
 	}
 }
 
-// call stands in for the library's methods, which come in one set for each kind of scope.
+// call is used instead of go-github's methods, which are separate for repositories, organisations and enterprises.
 func (g *GitHub) call(ctx context.Context, method, path string, result any) (*github.Response, error) {
 	token, err := g.token(ctx)
 	if err != nil {

@@ -49,7 +49,7 @@ func (s *settings) agentName(variable string) string {
 	return cmp.Or(s.get(variable), host)
 }
 
-// oneJob reads a mode.
+// oneJob reports whether the mode in a variable is ephemeral.
 func (s *settings) oneJob(variable string) bool {
 	mode := strings.ToLower(cmp.Or(s.get(variable), ModeEphemeral))
 	if mode != ModeEphemeral && mode != ModePersistent {
@@ -71,7 +71,7 @@ func (s *settings) client() *azure.Client {
 }
 
 // secret gives the credential in a variable, or else the one in Key Vault. It is nil if there is neither.
-func (s *settings) secret(client *azure.Client, variable string) tokenSource {
+func (s *settings) secret(client *azure.Client, variable string) tokenFunc {
 	given, address := s.get(variable), s.get(EnvSecretURL)
 	switch {
 	case given != "" && address != "":

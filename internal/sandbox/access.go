@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// roleCacheLifetime is how long a refused token can miss a new role; a new token sees it at once.
+// roleCacheLifetime is how long a token that was refused keeps missing a new role. A new token sees the role at once.
 // https://learn.microsoft.com/azure/role-based-access-control/troubleshooting
 const roleCacheLifetime = 10 * time.Minute
 
-// everyone is the principal of a deny assignment that spares only those it excludes.
+// everyone, as a deny assignment's principal, denies all principals but the excluded ones.
 const everyone = "00000000-0000-0000-0000-000000000000"
 
 type permission struct {
@@ -21,7 +21,7 @@ type permission struct {
 	NotDataActions []string `json:"notDataActions"`
 }
 
-// A right is an action on ARM, or with data set, on a service's own endpoint.
+// A right is an action on ARM or, if data is set, a data action on a service's own endpoint.
 type right struct {
 	action string
 	data   bool
@@ -74,7 +74,7 @@ func (r *role) covers(want right) bool {
 type assignment struct {
 	principalID, createdBy string
 	role                   *role
-	// effective is when it has spread far enough to count.
+	// effective is when the assignment has propagated and starts to grant its role.
 	effective time.Time
 }
 
@@ -138,7 +138,7 @@ func (s *Sandbox) assignmentsOf(principalID, scope string) []*assignment {
 }
 
 func (s *Sandbox) inForce(c *caller, a *assignment) bool {
-	if c.unseen[a] {
+	if c.hiddenByCache[a] {
 		return !s.now.Before(a.effective.Add(roleCacheLifetime))
 	}
 	return !s.now.Before(a.effective)
@@ -161,7 +161,7 @@ func (s *Sandbox) canData(c *caller, action, scope string) bool {
 }
 
 // authorize returns ARM's 403 unless the caller may perform the action.
-func (s *Sandbox) authorize(c *caller, action, scope string) *fault {
+func (s *Sandbox) authorize(c *caller, action, scope string) *armError {
 	if !s.granted(c, right{action: action}, scope) {
 		s.cacheRefusal(c, action, scope)
 		return authorizationFailed(c, action, scope)
@@ -174,14 +174,14 @@ func (s *Sandbox) authorize(c *caller, action, scope string) *fault {
 	return nil
 }
 
-func authorizationFailed(c *caller, action, scope string) *fault {
+func authorizationFailed(c *caller, action, scope string) *armError {
 	return fail(http.StatusForbidden, "AuthorizationFailed",
 		"The client '%s' with object id '%s' does not have authorization to perform action '%s' over scope '%s' or the scope is invalid. If access was recently granted, please refresh your credentials.",
 		c.clientID, c.objectID, action, scopeName(scope))
 }
 
 // authorizeLinked checks a right on something that a write refers to, such as joining a subnet.
-func (s *Sandbox) authorizeLinked(w *write, action, linked string) *fault {
+func (s *Sandbox) authorizeLinked(w *write, action, linked string) *armError {
 	if s.authorize(w.caller, action, linked) == nil {
 		return nil
 	}
@@ -196,10 +196,10 @@ func (s *Sandbox) cacheRefusal(c *caller, action, scope string) {
 	}
 	for _, a := range s.assignmentsOf(c.objectID, scope) {
 		if a.role.covers(right{action: action}) {
-			if c.unseen == nil {
-				c.unseen = map[*assignment]bool{}
+			if c.hiddenByCache == nil {
+				c.hiddenByCache = map[*assignment]bool{}
 			}
-			c.unseen[a] = true
+			c.hiddenByCache[a] = true
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (s *Sandbox) installAliases() {
 	})
 }
 
-// withAlias checks the alias's own scope, on which owning the subscription gives no right.
+// withAlias authorizes the caller at the alias's own scope: owning the subscription gives no right to its alias.
 // https://github.com/hashicorp/terraform-provider-azurerm/issues/12513
 func (s *Sandbox) withAlias(verb string, serve func(*request, *resource) *reply) handler {
 	return func(r *request) *reply {
@@ -67,7 +67,7 @@ func (s *Sandbox) withAlias(verb string, serve func(*request, *resource) *reply)
 }
 
 func (s *Sandbox) listAliases(r *request) *reply {
-	return s.page(r, s.views(r, s.known(r.caller, aliasType)))
+	return s.page(r, s.views(r, s.visibleTo(r.caller, aliasType)))
 }
 
 func readAlias(_ *request, res *resource, view object) {
@@ -115,7 +115,7 @@ func (s *Sandbox) putAlias(r *request) *reply {
 	return s.vend(r, body.Properties)
 }
 
-// repeatAlias drops what was sent, and still counts against the quota.
+// repeatAlias answers a PUT of an existing alias. The body is ignored, but the creation quota can still refuse it.
 // https://github.com/Azure/azure-rest-api-specs/issues/21924
 func (s *Sandbox) repeatAlias(r *request, res *resource) *reply {
 	if f := s.checkCreationQuota(res.state.(*alias).account); f != nil {
@@ -142,7 +142,7 @@ func (s *Sandbox) adopt(r *request, id string) *reply {
 	return respond(http.StatusOK, s.view(r, s.saveAlias(r, &alias{subscription: target}, "Succeeded")))
 }
 
-func (s *Sandbox) checkVend(r *request, sent aliasRequest) *fault {
+func (s *Sandbox) checkVend(r *request, sent aliasRequest) *armError {
 	more := sent.AdditionalProperties
 	if !slices.Contains([]string{"Production", "DevTest"}, sent.Workload) {
 		return fail(http.StatusBadRequest, "BadRequest", "The workload must be Production or DevTest.")
@@ -150,10 +150,10 @@ func (s *Sandbox) checkVend(r *request, sent aliasRequest) *fault {
 	if f := cmp.Or(checkDisplayName(sent.DisplayName), checkTags(more.Tags), s.checkBillingScope(r.caller, sent.BillingScope)); f != nil {
 		return f
 	}
-	if sent.foreign() && more.SubscriptionOwnerID == "" {
+	if sent.isCrossTenant() && more.SubscriptionOwnerID == "" {
 		return fail(http.StatusBadRequest, "MissingParameter", "The required parameter 'SubscriptionOwnerId' is missing.")
 	}
-	if more.ManagementGroupID != "" && !sent.foreign() {
+	if more.ManagementGroupID != "" && !sent.isCrossTenant() {
 		id, ok := parseID(more.ManagementGroupID)
 		if !ok || !id.is(managementGroupType) {
 			return fail(http.StatusBadRequest, "InvalidManagementGroupId", "The management group ID '%s' is not of the form %s{id}.", more.ManagementGroupID, managementGroupPrefix)
@@ -165,7 +165,7 @@ func (s *Sandbox) checkVend(r *request, sent aliasRequest) *fault {
 	return s.checkCreationQuota(billingAccountOf(sent.BillingScope))
 }
 
-func (sent aliasRequest) foreign() bool {
+func (sent aliasRequest) isCrossTenant() bool {
 	tenant := sent.AdditionalProperties.SubscriptionTenantID
 	return tenant != "" && !strings.EqualFold(tenant, TenantID)
 }
@@ -176,12 +176,12 @@ func (s *Sandbox) vend(r *request, sent aliasRequest) *reply {
 		s.governance.creationsLeft[account]--
 	}
 	id := derivedGUID("subscription", r.params["name"], strconv.Itoa(s.store.deletions[keyOf(r.path)]))
-	target := s.plant("/subscriptions/"+id, object{"displayName": sent.DisplayName, "tags": more.Tags})
+	target := s.preload("/subscriptions/"+id, object{"displayName": sent.DisplayName, "tags": more.Tags})
 	made := s.delay(aliasDelay)
 	state := target.state.(*subscription)
 	state.vended, state.visible = true, s.now.Add(made+s.delay(visibilityDelay))
 
-	if sent.foreign() {
+	if sent.isCrossTenant() {
 		state.tenant = more.SubscriptionTenantID
 		s.place(target, nil, 0)
 	} else {

@@ -17,7 +17,7 @@ const (
 
 func (s *Sandbox) installBilling() {
 	for _, typ := range []string{billingAccountType, billingAccountType + "/billingProfiles", invoiceSectionType, enrollmentType, customerType} {
-		s.model(model{typ: typ, outside: true, assume: func(id resourceID) object {
+		s.model(model{typ: typ, external: true, assume: func(id resourceID) object {
 			return object{"properties": object{"displayName": id.name}}
 		}})
 	}
@@ -44,7 +44,7 @@ func (s *Sandbox) seedBilling() {
 		if b.agreement != "" {
 			properties["agreementType"], properties["accountStatus"] = b.agreement, "Active"
 		}
-		s.plant(billingAccountPrefix+b.path, object{"properties": properties})
+		s.preload(billingAccountPrefix+b.path, object{"properties": properties})
 	}
 }
 
@@ -54,21 +54,21 @@ func billingAccountOf(scope string) string {
 	return account
 }
 
-// mayVend checks billing roles, which are apart from Azure's: no Owner or Contributor gives one.
+// mayVend checks billing roles, which are separate from Azure RBAC: Owner and Contributor do not include them.
 func (s *Sandbox) mayVend(c *caller, scope string) bool {
 	return slices.ContainsFunc(s.governance.billingRoles[c.objectID], func(held string) bool { return within(scope, held) })
 }
 
-// seesBilling is also true above a scope on which the caller holds a role.
+// seesBilling reports whether the caller holds a billing role at, above or below the scope.
 func (s *Sandbox) seesBilling(c *caller, scope string) bool {
 	return s.mayVend(c, scope) || slices.ContainsFunc(s.governance.billingRoles[c.objectID], func(held string) bool { return within(held, scope) })
 }
 
-func billingForbidden(scope string) *fault {
+func billingForbidden(scope string) *armError {
 	return fail(http.StatusForbidden, "Forbidden", "The caller does not have permission on billing scope '%s'.", scope)
 }
 
-func (s *Sandbox) checkBillingScope(c *caller, scope string) *fault {
+func (s *Sandbox) checkBillingScope(c *caller, scope string) *armError {
 	id, ok := parseID(scope)
 	switch {
 	case scope == "":
@@ -79,21 +79,21 @@ func (s *Sandbox) checkBillingScope(c *caller, scope string) *fault {
 		return fail(http.StatusUnauthorized, "UserNotAuthorized", "User is not authorized to create subscriptions on this enrollment account")
 	case !s.mayVend(c, scope):
 		return billingForbidden(scope)
-	case s.takeForGranted(scope) == nil:
+	case s.assumeResource(scope) == nil:
 		return fail(http.StatusBadRequest, "InvalidBillingScope", "The billing scope '%s' was not found.", scope)
 	default:
 		return nil
 	}
 }
 
-func (s *Sandbox) checkCreationQuota(account string) *fault {
+func (s *Sandbox) checkCreationQuota(account string) *armError {
 	if left, capped := s.governance.creationsLeft[account]; capped && left <= 0 {
 		return fail(http.StatusTooManyRequests, "TooManyRequests", "Subscription is not created. Please try again later.")
 	}
 	return nil
 }
 
-func (s *Sandbox) checkBillingRead(c *caller, scope string) *fault {
+func (s *Sandbox) checkBillingRead(c *caller, scope string) *armError {
 	if scope != "" && !s.seesBilling(c, scope) {
 		return billingForbidden(scope)
 	}
@@ -124,7 +124,7 @@ func (s *Sandbox) listBillingPermissions(r *request) *reply {
 	if f := s.checkScope(scope); f != nil {
 		return f.reply()
 	}
-	s.takeForGranted(scope)
+	s.assumeResource(scope)
 	var permissions []object
 	if s.mayVend(r.caller, scope) {
 		permissions = append(permissions, object{

@@ -10,8 +10,8 @@ import (
 )
 
 // forecast makes the checks that come before a deployment is accepted, as deep as its validationLevel asks.
-func (s *Sandbox) forecast(sub *submission) (*template.Forecast, *fault) {
-	var unreadable *fault
+func (s *Sandbox) forecast(sub *submission) (*template.Forecast, *armError) {
+	var unreadable *armError
 	forecast := template.Preview(sub.Deployment, template.PreviewOptions{
 		AsAzure: true,
 		Scope:   s.scopeDocument,
@@ -22,7 +22,7 @@ func (s *Sandbox) forecast(sub *submission) (*template.Forecast, *fault) {
 		},
 	})
 	if forecast.Err != nil {
-		return nil, faultOf(forecast.Err)
+		return nil, armErrorOf(forecast.Err)
 	}
 	switch level := strings.ToLower(sub.setting("validationLevel")); {
 	case unreadable != nil || level == "template":
@@ -52,11 +52,11 @@ func target(res *template.Resource) (resourceID, bool) {
 
 // authorizeResources reports a missing right under a template's error code, as Azure does.
 // https://github.com/Azure/bicep/issues/2918
-func (s *Sandbox) authorizeResources(sub *submission, forecast *template.Forecast, verb string) *fault {
+func (s *Sandbox) authorizeResources(sub *submission, forecast *template.Forecast, verb string) *armError {
 	var refusals []string
 	for _, res := range forecast.Resources {
 		id, ok := target(res)
-		if !ok || s.judgedLater(id) || s.granted(sub.caller, right{action: id.action(verb)}, id.path) {
+		if !ok || s.isAuthorizedLater(id) || s.granted(sub.caller, right{action: id.action(verb)}, id.path) {
 			continue
 		}
 		s.cacheRefusal(sub.caller, id.action(verb), id.path)
@@ -74,14 +74,15 @@ func (s *Sandbox) authorizeResources(sub *submission, forecast *template.Forecas
 	}
 }
 
-// judgedLater is true where roles on the path do not decide: of an alias, and in a management group still to be made.
-func (s *Sandbox) judgedLater(id resourceID) bool {
+// isAuthorizedLater reports whether validation must skip the resource's role check. Roles on the path decide nothing for
+// an alias, or in a management group that does not exist yet.
+func (s *Sandbox) isAuthorizedLater(id resourceID) bool {
 	scope := template.ScopeOf(id.path)
 	return strings.EqualFold(id.namespace, "Microsoft.Subscription") || scope.ManagementGroup != "" && s.find(scope.ID()) == nil
 }
 
-func (s *Sandbox) preflightResources(sub *submission, c *caller, forecast *template.Forecast) *fault {
-	var details []*fault
+func (s *Sandbox) preflightResources(sub *submission, c *caller, forecast *template.Forecast) *armError {
+	var details []*armError
 	for _, res := range forecast.Resources {
 		if id, ok := target(res); ok && !res.IsDeployment() && res.Body != nil && res.Body.Known() {
 			if f := s.preflight(c, id, res.APIVersion, res.Body); f != nil {
@@ -107,11 +108,11 @@ func (s *Sandbox) validateDeployment(r *request) *reply {
 	if f != nil {
 		return f.reply()
 	}
-	job := &deploymentJob{sandbox: s, submission: sub}
-	if f := job.prepare(); f != nil {
+	run := &deploymentRun{sandbox: s, submission: sub}
+	if f := run.prepare(); f != nil {
 		return f.reply()
 	}
-	body := job.describe("Succeeded")
+	body := run.describe("Succeeded")
 	body["id"], body["name"], body["type"] = s.canonical(sub.id).path, sub.Name, deploymentType
 	var validated []string
 	for _, res := range forecast.Resources {

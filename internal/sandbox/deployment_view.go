@@ -50,25 +50,25 @@ func describeResource(res *template.Resource) resourceReference {
 }
 
 // describe gives the body of a deployment that has not run yet.
-func (j *deploymentJob) describe(state string) object {
+func (d *deploymentRun) describe(state string) object {
 	hash := fnv.New64a()
-	hash.Write([]byte(j.Template().String()))
+	hash.Write([]byte(d.Template().String()))
 	properties := object{
-		"templateHash": strconv.FormatUint(hash.Sum64(), 10), "mode": cmp.Or(j.setting("mode"), "Incremental"),
-		"provisioningState": state, "timestamp": stamp(j.sandbox.now), "duration": isoDuration(0), "correlationId": j.correlationID,
-		"providers": declaredProviders(j.run.Resources), "dependencies": declaredDependencies(j.run.Resources),
+		"templateHash": strconv.FormatUint(hash.Sum64(), 10), "mode": cmp.Or(d.setting("mode"), "Incremental"),
+		"provisioningState": state, "timestamp": stamp(d.sandbox.now), "duration": isoDuration(0), "correlationId": d.correlationID,
+		"providers": declaredProviders(d.evaluation.Resources), "dependencies": declaredDependencies(d.evaluation.Resources),
 	}
-	if parameters := j.run.BoundParameters(); len(parameters.Members()) > 0 {
+	if parameters := d.evaluation.BoundParameters(); len(parameters.Members()) > 0 {
 		properties["parameters"] = camelCaseKeys(parameters)
 	}
-	if j.Link != nil {
-		properties["templateLink"] = j.Link
+	if d.Link != nil {
+		properties["templateLink"] = d.Link
 	}
 	body := object{"properties": properties}
-	if j.Location != "" {
-		body["location"] = j.Location
+	if d.Location != "" {
+		body["location"] = d.Location
 	}
-	if tags := j.tags(); tags != nil {
+	if tags := d.tags(); tags != nil {
 		body["tags"] = tags
 	}
 	return body
@@ -137,12 +137,12 @@ func statusWord(status int) string { return strings.ReplaceAll(http.StatusText(s
 
 // A deploymentOperation is one line of a deployment's log.
 type deploymentOperation struct {
-	kind   string
-	target resourceReference
-	ended  time.Time
-	took   time.Duration
-	status int
-	fault  *fault
+	kind    string
+	target  resourceReference
+	ended   time.Time
+	took    time.Duration
+	status  int
+	failure *armError
 }
 
 func (op deploymentOperation) view(deployment string, index int) object {
@@ -154,8 +154,8 @@ func (op deploymentOperation) view(deployment string, index int) object {
 	if op.target.ID != "" {
 		properties["targetResource"] = op.target
 	}
-	if op.fault != nil {
-		properties["provisioningState"], properties["statusMessage"] = "Failed", object{"status": "Failed", "error": op.fault}
+	if op.failure != nil {
+		properties["provisioningState"], properties["statusMessage"] = "Failed", object{"status": "Failed", "error": op.failure}
 	}
 	return object{"id": deployment + "/operations/" + id, "operationId": id, "properties": properties}
 }

@@ -42,8 +42,9 @@ type caller struct {
 	*principal
 	audience string
 	expires  time.Time
-	// unseen holds the role assignments that were still spreading when this token was refused.
-	unseen map[*assignment]bool
+	// hiddenByCache holds the role assignments that were still propagating when this token was refused. The token does
+	// not see them until roleCacheLifetime has passed.
+	hiddenByCache map[*assignment]bool
 }
 
 type directory struct {
@@ -62,8 +63,8 @@ func (s *Sandbox) installDirectory() {
 	}
 	s.admin = &caller{principal: s.client(ClientID)}
 	s.installEntra()
-	s.installJobs()
-	s.steadyHost(metadataHost, s.issueIdentityToken)
+	s.installJobOIDC()
+	s.hostWithoutFaults(metadataHost, s.issueIdentityToken)
 }
 
 // ObjectID returns the object ID that a client's tokens carry, to which its roles are assigned.
@@ -95,7 +96,7 @@ func (s *Sandbox) deleted(p *principal) bool {
 	return p.resource != nil && s.find(p.resource.id.path) != p.resource
 }
 
-// sign makes a JWT. Nothing outside the sandbox checks the signature, so a shared key does.
+// sign makes a JWT. Nothing outside the sandbox checks the signature, so a symmetric key is enough.
 func (s *Sandbox) sign(claims jwt.MapClaims, lifetime time.Duration) string {
 	claims["iat"], claims["nbf"], claims["exp"] = s.now.Unix(), s.now.Unix(), s.now.Add(lifetime).Unix()
 	claims["jti"] = strconv.Itoa(s.next())
@@ -121,7 +122,7 @@ func (s *Sandbox) accessToken(p *principal, audience string) string {
 }
 
 // authenticate checks the request's bearer token, and sets r.caller.
-func (s *Sandbox) authenticate(r *request, audiences ...string) (f *fault) {
+func (s *Sandbox) authenticate(r *request, audiences ...string) (f *armError) {
 	scheme, token, _ := strings.Cut(r.header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return fail(http.StatusUnauthorized, "AuthenticationFailed", "Authentication failed. The 'Authorization' header is missing or not in the Bearer format.")
@@ -131,7 +132,7 @@ func (s *Sandbox) authenticate(r *request, audiences ...string) (f *fault) {
 }
 
 // callerOf checks an access token. A trailing slash on an audience makes no difference.
-func (s *Sandbox) callerOf(token string, audiences ...string) (*caller, *fault) {
+func (s *Sandbox) callerOf(token string, audiences ...string) (*caller, *armError) {
 	c := s.directory.tokens[token]
 	switch {
 	case c == nil:

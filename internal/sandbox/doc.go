@@ -19,7 +19,7 @@
 //     registration, location, tags, locks and policy before a hook runs.
 //   - s.armRoutes.handle takes an ARM path that is no stored resource. Routes are tried before
 //     models. The token, api-version and subscription are checked; the handler calls s.authorize.
-//   - s.plant makes a resource that exists from the start.
+//   - s.preload makes a resource that exists from the start.
 //   - s.snapshots adds state that is not in the store to Snapshot.
 //
 // # Inside a handler
@@ -29,15 +29,15 @@
 //     unchecked. Bodies are JSON objects: decode and encode convert to and from a typed struct.
 //   - s.authorize and s.authorizeLinked refuse as ARM does. s.can and s.canData only answer, as of
 //     s.now, so that an event sees the roles that were in force when it was due.
-//   - s.call sends an ARM request from inside, as a given caller and through every check: a
-//     deployment writes its resources so. If the reply has an operation, its then method waits for
-//     the end. s.preflight makes the checks without the write, and s.registerProvider registers.
-//   - s.begin starts a long-running operation, which an event finishes. reply.polledBy names it in
-//     Azure-AsyncOperation, and accepted in the Location of a 202.
+//   - s.call sends an ARM request from inside, as a given caller and through every check. This is
+//     how a deployment writes its resources. If the reply has an operation, operation.then waits for
+//     its end. s.preflight makes the checks without the write. s.registerProvider registers a provider.
+//   - s.begin starts a long-running operation, which an event finishes. reply.polledBy puts its URL
+//     in the Azure-AsyncOperation header; accepted puts it in the Location header of a 202.
 //
 // # Rehearsal
 //
 // In a rehearsal, what a manifest takes for granted is made when first asked for. Look up a linked
-// resource with s.require, which plants it from its model's assume hook. For anything else, such as
+// resource with s.require, which preloads it from its model's assume hook. For anything else, such as
 // an image tag, s.assume records it and says whether to go on as if it existed.
 package sandbox

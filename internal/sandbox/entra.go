@@ -36,7 +36,7 @@ func (s *Sandbox) installEntra() {
 		routes.handle("GET /{tenant}/{version...}/.well-known/openid-configuration", openIDConfiguration)
 		routes.handle("POST /{tenant}/oauth2/{version...}/token", func(r *request) *reply { return s.issueToken(r, c) })
 		for _, login := range c.logins {
-			s.steadyHost(login, routes.serve)
+			s.hostWithoutFaults(login, routes.serve)
 		}
 	}
 }
@@ -77,7 +77,7 @@ func openIDConfiguration(r *request) *reply {
 }
 
 func (s *Sandbox) issueToken(r *request, c *cloud) *reply {
-	// What a malformed form lacks is reported below.
+	// A parse error is ignored: the fields that are then missing are reported below.
 	form, _ := url.ParseQuery(string(r.body))
 	if e := checkTenant(r.params["tenant"]); e != nil {
 		return e.reply()

@@ -11,13 +11,13 @@ import (
 var groupNamePattern = regexp.MustCompile(`^[\pL\pN_().-]{0,89}[\pL\pN_()-]$`)
 
 func (s *Sandbox) installGroups() {
-	s.model(model{typ: groupType, tracked: true, lagging: true, validate: validateGroup, put: putGroup, remove: s.removeGroup})
+	s.model(model{typ: groupType, tracked: true, staleReads: true, validate: validateGroup, put: putGroup, remove: s.removeGroup})
 	s.armRoutes.handle("GET /subscriptions/{id}/resourceGroups", s.listGroups)
 	s.armRoutes.handle("GET /subscriptions/{id}/resources", s.listTracked)
 	s.armRoutes.handle("GET /subscriptions/{id}/resourceGroups/{group}/resources", s.listTracked)
 }
 
-func validateGroup(w *write) *fault {
+func validateGroup(w *write) *armError {
 	if !groupNamePattern.MatchString(w.id.name) {
 		return fail(http.StatusBadRequest, "InvalidResourceGroup",
 			"The provided resource group name '%s' is not valid. It can have up to 90 letters, digits, underscores, parentheses, hyphens and periods, and cannot end in a period.", w.id.name)
@@ -30,8 +30,8 @@ func putGroup(_ *write, res *resource) *reply {
 	return nil
 }
 
-// checkNotDeleting refuses a write to a group that is on its way out, or to anything in it.
-func (s *Sandbox) checkNotDeleting(id resourceID) *fault {
+// checkNotDeleting refuses a write to a group that is being deleted, or to anything in it.
+func (s *Sandbox) checkNotDeleting(id resourceID) *armError {
 	if group := s.find(id.groupPath()); id.group != "" && group != nil && group.properties()["provisioningState"] == "Deleting" {
 		return fail(http.StatusConflict, "ResourceGroupBeingDeleted", "The resource group '%s' is in deprovisioning state and cannot perform this operation.", id.group)
 	}
@@ -61,8 +61,8 @@ func (s *Sandbox) removeGroup(r *request, group *resource) *reply {
 	return accepted(op)
 }
 
-// emptyGroup deletes in rounds, since one deletion can free the next, and returns why the rest stay.
-func (s *Sandbox) emptyGroup(group *resource) (blockers []*fault) {
+// emptyGroup deletes in rounds, since one deletion can unblock another. It returns an error for each resource that stays.
+func (s *Sandbox) emptyGroup(group *resource) (blockers []*armError) {
 	for progress := true; progress; {
 		progress, blockers = false, nil
 		for _, res := range s.trackedResources(group.id.path) {
@@ -97,7 +97,7 @@ func (s *Sandbox) listGroups(r *request) *reply {
 		return f.reply()
 	}
 	groups, f := s.permitted(r, "Microsoft.Resources/subscriptions/resourceGroups/read", scope.id.path, s.children(scope.id.path, groupType))
-	if f != nil && !s.knows(r.caller, scope) {
+	if f != nil && !s.isVisibleTo(r.caller, scope) {
 		return f.reply()
 	}
 	return s.page(r, s.views(r, slices.DeleteFunc(groups, filter.rejects)))

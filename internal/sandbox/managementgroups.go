@@ -15,7 +15,7 @@ var managementGroupNamePattern = regexp.MustCompile(`^[\w().-]{1,90}$`)
 // A placement says where a subscription or management group is in the hierarchy.
 type placement struct {
 	parent *resource
-	// Roles are still inherited from former until settled.
+	// After a move, roles are inherited from the former parent until the time in settled.
 	former  *resource
 	settled time.Time
 }
@@ -75,7 +75,7 @@ func (s *Sandbox) inheritsFrom(key string) (parent string, placed bool) {
 
 func (s *Sandbox) installManagementGroups() {
 	s.model(model{
-		typ: managementGroupType, outside: true,
+		typ: managementGroupType, external: true,
 		validate: s.validateManagementGroup, put: s.putManagementGroup, read: readManagementGroup,
 		inUse:   checkManagementGroupEmpty,
 		removed: func(res *resource) { s.place(res, nil, 0) },
@@ -100,11 +100,11 @@ func (s *Sandbox) installManagementGroups() {
 }
 
 // parentGroup returns a management group under which the caller may put something.
-func (s *Sandbox) parentGroup(r *request, path string) (*resource, *fault) {
+func (s *Sandbox) parentGroup(r *request, path string) (*resource, *armError) {
 	if keyOf(path) == keyOf(rootGroup) {
 		return s.find(rootGroup), nil
 	}
-	return s.reach(r, mustID(path), "write")
+	return s.authorizedLookUp(r, mustID(path), "write")
 }
 
 type managementGroupBody struct {
@@ -114,7 +114,7 @@ type managementGroupBody struct {
 	}
 }
 
-func (s *Sandbox) validateManagementGroup(w *write) *fault {
+func (s *Sandbox) validateManagementGroup(w *write) *armError {
 	sent, f := decode[managementGroupBody](w.body)
 	parent := sent.Properties.Details.Parent.ID
 	switch id, ok := parseID(parent); {
@@ -143,7 +143,7 @@ func (s *Sandbox) putManagementGroup(w *write, res *resource) *reply {
 	return nil
 }
 
-func checkManagementGroupEmpty(res *resource) *fault {
+func checkManagementGroupEmpty(res *resource) *armError {
 	if len(membersOf(res)) > 0 {
 		return fail(http.StatusBadRequest, "BadRequest", "The management group '%s' cannot be deleted while it has children.", res.id.name)
 	}
@@ -213,7 +213,7 @@ func childNodes(group *resource, recurse bool) []object {
 
 func (s *Sandbox) listManagementGroups(r *request) *reply {
 	var nodes []object
-	for _, res := range s.known(r.caller, managementGroupType) {
+	for _, res := range s.visibleTo(r.caller, managementGroupType) {
 		nodes = append(nodes, hierarchyNode(res, object{"tenantId": TenantID}))
 	}
 	return s.page(r, nodes)
@@ -221,7 +221,7 @@ func (s *Sandbox) listManagementGroups(r *request) *reply {
 
 func (s *Sandbox) listEntities(r *request) *reply {
 	var nodes []object
-	for _, res := range append(s.known(r.caller, managementGroupType), s.known(r.caller, subscriptionType)...) {
+	for _, res := range append(s.visibleTo(r.caller, managementGroupType), s.visibleTo(r.caller, subscriptionType)...) {
 		properties, chain := object{"tenantId": TenantID}, []string{}
 		for _, above := range parentsOf(res) {
 			properties["parent"], chain = object{"id": above.id.path}, append(chain, above.id.name)

@@ -27,7 +27,7 @@ type request struct {
 	caller *caller
 	// correlationID is ARM's x-ms-correlation-request-id.
 	correlationID string
-	// internal marks a request made with s.call, which meets no short page or stale read.
+	// internal marks a request made with s.call, which never gets a short page or a stale read.
 	internal bool
 }
 
@@ -36,7 +36,7 @@ type handler func(*request) *reply
 func (r *request) apiVersion() string { return r.query.Get("api-version") }
 
 // decode reads the JSON body into a struct.
-func (r *request) decode(into any) *fault {
+func (r *request) decode(into any) *armError {
 	return unmarshal(r.body, into)
 }
 
@@ -50,11 +50,11 @@ type reply struct {
 	header http.Header
 	// body is sent as JSON, unless it is nil or a []byte.
 	body any
-	// fault is the ARM error that body holds, if any.
-	fault *fault
+	// failure is the ARM error that body holds, if any.
+	failure *armError
 	// operation is the work that goes on after the reply, if any.
 	operation *operation
-	// hold keeps the reply back for a while, and lost drops it.
+	// hold delays the reply, and lost drops it.
 	hold time.Duration
 	lost bool
 }
@@ -68,30 +68,30 @@ func (r *reply) with(header, value string) *reply {
 	return r
 }
 
-// A fault is an ARM error.
-type fault struct {
-	Code           string      `json:"code"`
-	Target         string      `json:"target,omitempty"`
-	Message        string      `json:"message"`
-	Details        []*fault    `json:"details,omitempty"`
-	AdditionalInfo []faultInfo `json:"additionalInfo,omitempty"`
+// An armError is an error as ARM sends it.
+type armError struct {
+	Code           string         `json:"code"`
+	Target         string         `json:"target,omitempty"`
+	Message        string         `json:"message"`
+	Details        []*armError    `json:"details,omitempty"`
+	AdditionalInfo []armErrorInfo `json:"additionalInfo,omitempty"`
 
 	status int
 	header http.Header
 }
 
-type faultInfo struct {
+type armErrorInfo struct {
 	Type string `json:"type"`
 	Info any    `json:"info"`
 }
 
-func fail(status int, code, format string, args ...any) *fault {
-	return &fault{status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+func fail(status int, code, format string, args ...any) *armError {
+	return &armError{status: status, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-func (f *fault) reply() *reply {
+func (f *armError) reply() *reply {
 	r := respond(f.status, object{"error": f})
-	r.fault = f
+	r.failure = f
 	maps.Copy(r.header, f.header)
 	return r
 }
@@ -118,7 +118,7 @@ func (s *Sandbox) page(r *request, items []object) *reply {
 	if r.internal {
 		size = len(items)
 	} else if s.hostile() {
-		// A long list still ends within a few pages.
+		// Pages grow with the list, so that a long one still ends within a few pages.
 		size = s.random.IntN(shortPage+1) * (1 + len(items)/10)
 	}
 	size = min(size, len(items))
@@ -135,7 +135,7 @@ func (s *Sandbox) page(r *request, items []object) *reply {
 // An object is a JSON object whose shape the caller chose. Numbers that were sent are json.Number.
 type object = map[string]any
 
-func unmarshal(data []byte, into any) *fault {
+func unmarshal(data []byte, into any) *armError {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(into); err != nil {
@@ -156,7 +156,7 @@ func marshal(value any) []byte {
 }
 
 // decode converts a JSON value to a struct. Like ARM, it ignores the case of property names.
-func decode[T any](value any) (T, *fault) {
+func decode[T any](value any) (T, *armError) {
 	var typed T
 	f := unmarshal(marshal(value), &typed)
 	return typed, f

@@ -13,21 +13,21 @@ type model struct {
 	typ string
 	// tracked types live in a resource group and need a location.
 	tracked bool
-	// lagging types can give a stale read in the hostile profile.
-	lagging bool
+	// staleReads lets the hostile profile answer a read after a write with the old body.
+	staleReads bool
 
 	// validate refuses a PUT. It may edit w.body, and changes nothing else.
-	validate func(w *write) *fault
+	validate func(w *write) *armError
 	// put runs once w.body is stored in res, and adds what Azure would.
 	// It returns nil for the usual reply: the resource, with 201 or 200.
 	put func(w *write, res *resource) *reply
 	// read edits view, a shallow copy of the body with id, name and type, before it is sent.
-	// Replace what is nested; do not change it.
+	// Nested values are shared with the store, so replace them instead of changing them.
 	read func(r *request, res *resource, view object)
 	// missing is the type's own 404, if it is not ARM's ResourceNotFound.
-	missing func(id resourceID) *fault
+	missing func(id resourceID) *armError
 	// inUse refuses a DELETE, and holds up the deletion of the resource's group.
-	inUse func(res *resource) *fault
+	inUse func(res *resource) *armError
 	// remove takes over a DELETE that passed every check, and calls s.drop now or later.
 	remove func(r *request, res *resource) *reply
 	// removed runs after the resource has left the store, for whatever reason.
@@ -42,8 +42,8 @@ type model struct {
 
 	// assume gives the body of a resource that a rehearsal takes for granted.
 	assume func(id resourceID) object
-	// outside types are never made by azvend itself, so in a rehearsal even a GET assumes them.
-	outside bool
+	// external marks a type that azvend never creates, so in a rehearsal even a GET assumes that it exists.
+	external bool
 }
 
 // A write is a PUT that has passed the core's checks.

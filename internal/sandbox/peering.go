@@ -22,7 +22,7 @@ func (s *Sandbox) installPeerings() {
 	})
 }
 
-func (s *Sandbox) validatePeering(w *write) *fault {
+func (s *Sandbox) validatePeering(w *write) *armError {
 	if w.preflight {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (s *Sandbox) validatePeering(w *write) *fault {
 	return s.checkPeering(w, w.id, addressSpace(s.find(w.id.parent)), member(w.body, "properties"))
 }
 
-func (s *Sandbox) checkPeering(w *write, id resourceID, space []netip.Prefix, properties object) *fault {
+func (s *Sandbox) checkPeering(w *write, id resourceID, space []netip.Prefix, properties object) *armError {
 	if id.name == "" || strings.Contains(id.name, "/") {
 		return fail(http.StatusBadRequest, "InvalidResourceName", "Resource name %s is invalid.", id.name)
 	}
@@ -66,12 +66,13 @@ func (s *Sandbox) checkPeering(w *write, id resourceID, space []netip.Prefix, pr
 
 // peerOf returns the ID of a stored peering's remote network.
 func peerOf(peering *resource) string {
-	id, _ := dig(peering.body, "properties", "remoteVirtualNetwork", "id").(string)
+	id, _ := nestedValue(peering.body, "properties", "remoteVirtualNetwork", "id").(string)
 	return id
 }
 
-// dig follows keys, in any case, through objects. A hub compares each peering with all its others, so decode is too slow.
-func dig(value any, keys ...string) any {
+// nestedValue follows keys through objects, ignoring case. It avoids decode, which is too slow for a hub that compares
+// each of its peerings with all the others.
+func nestedValue(value any, keys ...string) any {
 	for _, wanted := range keys {
 		members, _ := value.(object)
 		value = nil

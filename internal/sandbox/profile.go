@@ -37,7 +37,7 @@ const (
 	deploymentDelay     = delay(15 * time.Second)
 	containerGroupDelay = delay(43 * time.Second)
 	agentDelay          = delay(10 * time.Second)
-	// hostileDelay takes time only in the hostile profile: replication, deletion and the like.
+	// hostileDelay is for what is instant in the other profiles: replication, deletion and the like.
 	hostileDelay = delay(0)
 
 	realisticLatency = 80 * time.Millisecond
@@ -50,7 +50,7 @@ func (s *Sandbox) delay(d delay) time.Duration {
 	switch {
 	case s.hostile():
 		return hostileShortest + time.Duration(s.random.Int64N(int64(hostileLongest-hostileShortest)))
-	case s.options.Profile == Realistic && !s.planting:
+	case s.options.Profile == Realistic && !s.preloading:
 		return time.Duration(d)
 	default:
 		return 0
@@ -58,11 +58,11 @@ func (s *Sandbox) delay(d delay) time.Duration {
 }
 
 func (s *Sandbox) hostile() bool {
-	return s.options.Profile == Hostile && !s.planting
+	return s.options.Profile == Hostile && !s.preloading
 }
 
-// unlucky is true one time in n in the hostile profile, and never in the others.
-func (s *Sandbox) unlucky(n int) bool {
+// shouldInjectFault is true one time in n in the hostile profile, and never in the others.
+func (s *Sandbox) shouldInjectFault(n int) bool {
 	return s.hostile() && s.random.IntN(n) == 0
 }
 

@@ -26,13 +26,13 @@ type assignmentProperties struct {
 
 func (s *Sandbox) installRoleAssignments() {
 	s.model(model{
-		typ: roleAssignmentType, lagging: true,
+		typ: roleAssignmentType, staleReads: true,
 		validate: s.validateAssignment, put: s.putAssignment, inUse: s.checkNotLastOwner, removed: s.forgetAssignment,
 		remove: func(r *request, res *resource) *reply {
 			s.drop(res)
 			return respond(http.StatusOK, s.view(r, res))
 		},
-		missing: func(id resourceID) *fault {
+		missing: func(id resourceID) *armError {
 			return fail(http.StatusNotFound, "RoleAssignmentNotFound", "The role assignment '%s' is not found.", id.name)
 		},
 	})
@@ -47,13 +47,13 @@ func (s *Sandbox) assign(principalID string, given *role, scope string, wait tim
 	if s.assignmentOf(principalID, given, scope) != nil {
 		return
 	}
-	res := s.plant(scope+"/providers/"+roleAssignmentType+"/"+derivedGUID("assignment", keyOf(scope), principalID, given.guid),
+	res := s.preload(scope+"/providers/"+roleAssignmentType+"/"+derivedGUID("assignment", keyOf(scope), principalID, given.guid),
 		object{"properties": assignmentProperties{RoleDefinitionID: given.guid, PrincipalID: principalID}})
 	res.state.(*assignment).effective = s.now.Add(wait)
 }
 
-// assignLongAgo makes an assignment that is too old to be still spreading.
-func (s *Sandbox) assignLongAgo(principalID string, given *role, scope string) {
+// assignPropagated makes an assignment that is dated in the past, so that it has finished propagating.
+func (s *Sandbox) assignPropagated(principalID string, given *role, scope string) {
 	now := s.now
 	defer func() { s.now = now }()
 	s.now = now.Add(-24 * time.Hour)
@@ -74,7 +74,7 @@ func (s *Sandbox) roleByID(id string) *role {
 	return s.access.roles[strings.ToLower(id[strings.LastIndex(id, "/")+1:])]
 }
 
-func (s *Sandbox) validateAssignment(w *write) *fault {
+func (s *Sandbox) validateAssignment(w *write) *armError {
 	sent, f := decode[assignmentProperties](w.body["properties"])
 	switch {
 	case f != nil:
@@ -101,7 +101,7 @@ func (s *Sandbox) validateAssignment(w *write) *fault {
 	}
 }
 
-func (s *Sandbox) checkAssignable(roleID, scope string) *fault {
+func (s *Sandbox) checkAssignable(roleID, scope string) *armError {
 	id, ok := parseID(roleID)
 	if !ok || !id.is(roleDefinitionType) {
 		return fail(http.StatusBadRequest, "InvalidRoleDefinitionId", "The role definition ID '%s' is not valid.", roleID)
@@ -116,7 +116,7 @@ func (s *Sandbox) checkAssignable(roleID, scope string) *fault {
 	}
 }
 
-func checkCondition(sent assignmentProperties) *fault {
+func checkCondition(sent assignmentProperties) *armError {
 	if sent.Condition == nil || *sent.Condition == "" {
 		return nil
 	}
@@ -128,9 +128,10 @@ func checkCondition(sent assignmentProperties) *fault {
 	return nil
 }
 
-// checkPrincipal takes any GUID that is said to be a service principal, even a client ID, which then gains nothing.
+// checkPrincipal accepts any unknown GUID whose stated type is ServicePrincipal. So a client ID
+// given by mistake passes, and is granted nothing.
 // https://github.com/Azure/acr/issues/695
-func (s *Sandbox) checkPrincipal(sent assignmentProperties) *fault {
+func (s *Sandbox) checkPrincipal(sent assignmentProperties) *armError {
 	if !containsFold([]string{"", "User", "Group", servicePrincipal, "ForeignGroup", "Device"}, sent.PrincipalType) {
 		return fail(http.StatusBadRequest, "InvalidPrincipalType", "The principal type '%s' is not valid.", sent.PrincipalType)
 	}
@@ -185,7 +186,7 @@ func (s *Sandbox) forgetAssignment(res *resource) {
 	delete(s.access.byName, strings.ToLower(res.id.name))
 }
 
-func (s *Sandbox) checkNotLastOwner(res *resource) *fault {
+func (s *Sandbox) checkNotLastOwner(res *resource) *armError {
 	owners := slices.DeleteFunc(s.children(res.id.subscriptionPath(), roleAssignmentType), func(other *resource) bool {
 		return other.state.(*assignment).role.guid != ownerRole
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/time/rate"
 )
 
 // The built-in tenant, its default client and its one subscription.
@@ -40,8 +41,8 @@ type Sandbox struct {
 	events eventQueue
 	random *rand.Rand
 	serial int
-	// planting is set while resources that were always there are made.
-	planting bool
+	// preloading is set while resources that were always there are made.
+	preloading bool
 
 	hosts           []virtualHost
 	armRoutes       router
@@ -49,7 +50,8 @@ type Sandbox struct {
 	store           store
 	operations      map[string]*operation
 	laterPages      map[string][]object
-	weather         weather
+	faultInjection  faultInjection
+	buckets         map[string]*rate.Limiter
 	requests        []Request
 	assumed         map[string]string
 	assumedLocation string
@@ -70,15 +72,16 @@ func New(options Options) *Sandbox {
 		store:           newStore(),
 		operations:      map[string]*operation{},
 		laterPages:      map[string][]object{},
-		weather:         newWeather(),
+		faultInjection:  newFaultInjection(),
+		buckets:         map[string]*rate.Limiter{},
 		assumed:         map[string]string{},
 		assumedLocation: defaultLocation,
 	}
 	s.install()
-	s.planting = true
+	s.preloading = true
 	s.seed()
 	s.runDueEvents(s.now)
-	s.planting = false
+	s.preloading = false
 	return s
 }
 

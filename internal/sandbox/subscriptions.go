@@ -15,7 +15,7 @@ type subscription struct {
 	vended bool
 	// visible is when the rest of ARM learns of it.
 	visible time.Time
-	// tenant is set if it was made for another tenant, and accepted once that tenant has taken it.
+	// tenant is set if the subscription was made for another tenant. accepted is set once that tenant has taken ownership.
 	tenant   string
 	accepted bool
 	// providers is keyed by namespace, and features by namespace and name, in lower case.
@@ -24,7 +24,7 @@ type subscription struct {
 }
 
 func (s *Sandbox) installSubscriptions() {
-	s.model(model{typ: subscriptionType, outside: true, lagging: true, put: s.putSubscription, read: readSubscription,
+	s.model(model{typ: subscriptionType, external: true, staleReads: true, put: s.putSubscription, read: readSubscription,
 		assume: func(id resourceID) object { return object{"displayName": "Assumed subscription"} }})
 	const actions = "POST /subscriptions/{id}/providers/Microsoft.Subscription/"
 	s.armRoutes.handle("GET /tenants", s.listTenants)
@@ -65,7 +65,7 @@ func readSubscription(r *request, res *resource, view object) {
 }
 
 // checkSubscription refuses any request to a subscription that cannot take it.
-func (s *Sandbox) checkSubscription(r *request) *fault {
+func (s *Sandbox) checkSubscription(r *request) *armError {
 	id := subscriptionOf(r.path)
 	if id == "" {
 		return nil
@@ -81,7 +81,7 @@ func (s *Sandbox) checkSubscription(r *request) *fault {
 	case state.tenant != "":
 		return fail(http.StatusUnauthorized, "InvalidAuthenticationTokenTenant",
 			"The access token is from the wrong issuer 'https://sts.windows.net/%s/'. It must match the tenant 'https://sts.windows.net/%s/' associated with this subscription.", TenantID, state.tenant)
-	case s.now.Before(state.visible) && s.unlucky(2):
+	case s.now.Before(state.visible) && s.shouldInjectFault(2):
 		return authorizationFailed(r.caller, "Microsoft.Resources/subscriptions/read", res.id.path)
 	case s.now.Before(state.visible):
 		return subscriptionNotFound(id)
@@ -93,7 +93,7 @@ func (s *Sandbox) checkSubscription(r *request) *fault {
 	}
 }
 
-func subscriptionNotFound(id string) *fault {
+func subscriptionNotFound(id string) *armError {
 	return fail(http.StatusNotFound, "SubscriptionNotFound", "The subscription '%s' could not be found.", id)
 }
 
@@ -101,9 +101,9 @@ func (s *Sandbox) listTenants(r *request) *reply {
 	return s.page(r, []object{{"id": "/tenants/" + TenantID, "tenantId": TenantID, "displayName": "Contoso", "defaultDomain": tenantDomain, "tenantCategory": "Home"}})
 }
 
-// knows reports whether a subscription or management group shows up for the caller.
+// isVisibleTo reports whether a subscription or management group shows up for the caller.
 // For a subscription, any role anywhere in it is enough.
-func (s *Sandbox) knows(c *caller, res *resource) bool {
+func (s *Sandbox) isVisibleTo(c *caller, res *resource) bool {
 	if state, ok := res.state.(*subscription); ok && (state.tenant != "" || s.now.Before(state.visible)) {
 		return false
 	}
@@ -121,23 +121,23 @@ func (s *Sandbox) knows(c *caller, res *resource) bool {
 	return slices.ContainsFunc(s.assignmentsOf(c.objectID, res.id.path), func(a *assignment) bool { return s.inForce(c, a) })
 }
 
-func (s *Sandbox) known(c *caller, typ string) []*resource {
-	return slices.DeleteFunc(s.ofType(typ), func(res *resource) bool { return !s.knows(c, res) })
+func (s *Sandbox) visibleTo(c *caller, typ string) []*resource {
+	return slices.DeleteFunc(s.ofType(typ), func(res *resource) bool { return !s.isVisibleTo(c, res) })
 }
 
 func (s *Sandbox) listSubscriptions(r *request) *reply {
-	return s.page(r, s.views(r, s.known(r.caller, subscriptionType)))
+	return s.page(r, s.views(r, s.visibleTo(r.caller, subscriptionType)))
 }
 
 func (s *Sandbox) getSubscription(r *request) *reply {
 	res := s.find(r.path)
-	if !s.knows(r.caller, res) {
+	if !s.isVisibleTo(r.caller, res) {
 		return s.getResource(r, res.id)
 	}
 	return respond(http.StatusOK, s.view(r, s.asRead(r, res)))
 }
 
-func (s *Sandbox) subscriptionAction(name string, act func(*request, *resource) *fault) handler {
+func (s *Sandbox) subscriptionAction(name string, act func(*request, *resource) *armError) handler {
 	return func(r *request) *reply {
 		res := s.find("/subscriptions/" + r.params["id"])
 		f := s.authorize(r.caller, "Microsoft.Subscription/"+name+"/action", res.id.path)
@@ -156,12 +156,12 @@ func (s *Sandbox) amend(r *request, res *resource, key string, value any) {
 	previous := res.body
 	res.body = maps.Clone(previous)
 	res.body[key] = value
-	if s.modelOf(res.id).lagging {
-		s.lag(r, res, previous)
+	if s.modelOf(res.id).staleReads {
+		s.maybeInjectStaleRead(r, res, previous)
 	}
 }
 
-func checkDisplayName(name string) *fault {
+func checkDisplayName(name string) *armError {
 	if name == "" {
 		return fail(http.StatusBadRequest, "MissingParameter", "The required parameter 'DisplayName' is missing.")
 	}
@@ -171,7 +171,7 @@ func checkDisplayName(name string) *fault {
 	return nil
 }
 
-func (s *Sandbox) renameSubscription(r *request, res *resource) *fault {
+func (s *Sandbox) renameSubscription(r *request, res *resource) *armError {
 	var sent struct{ SubscriptionName string }
 	if f := r.decode(&sent); f != nil {
 		return f
@@ -183,7 +183,7 @@ func (s *Sandbox) renameSubscription(r *request, res *resource) *fault {
 	return nil
 }
 
-func (s *Sandbox) cancelSubscription(r *request, res *resource) *fault {
+func (s *Sandbox) cancelSubscription(r *request, res *resource) *armError {
 	if len(s.trackedResources(res.id.path)) > 0 && !strings.EqualFold(r.query.Get("IgnoreResourceCheck"), "true") {
 		return fail(http.StatusBadRequest, "ResourcesExistingOnSubscription", "The subscription '%s' cannot be cancelled while it holds resources.", res.id.name)
 	}
@@ -191,7 +191,7 @@ func (s *Sandbox) cancelSubscription(r *request, res *resource) *fault {
 	return nil
 }
 
-func (s *Sandbox) enableSubscription(r *request, res *resource) *fault {
+func (s *Sandbox) enableSubscription(r *request, res *resource) *armError {
 	s.amend(r, res, "state", "Enabled")
 	return nil
 }

@@ -48,12 +48,12 @@ type secretVersion struct {
 func (s *Sandbox) installVaults() {
 	s.vaults = map[string]*resource{}
 	s.model(model{
-		typ: vaultType, tracked: true, outside: true, validate: s.validateVault, put: s.putVault, read: readVault,
+		typ: vaultType, tracked: true, external: true, validate: s.validateVault, put: s.putVault, read: readVault,
 		assume:  func(resourceID) object { return vaultBody() },
 		removed: func(res *resource) { delete(s.vaults, strings.ToLower(res.id.name)) },
 	})
 	s.model(model{
-		typ: secretType, outside: true, validate: validateSecret, put: s.putSecret, read: readSecret,
+		typ: secretType, external: true, validate: validateSecret, put: s.putSecret, read: readSecret,
 		snapshot: func(_ *resource, view object) { delete(member(view, "properties"), "attributes") },
 	})
 	keys := func(_ *request, res *resource) *reply {
@@ -63,7 +63,7 @@ func (s *Sandbox) installVaults() {
 		return respond(http.StatusOK, object{"primarySharedKey": key("primary"), "secondarySharedKey": key("secondary")})
 	}
 	s.model(model{
-		typ: workspaceType, tracked: true, outside: true,
+		typ: workspaceType, tracked: true, external: true,
 		put: func(w *write, res *resource) *reply {
 			res.properties()["customerId"] = derivedGUID("workspace", res.id.path)
 			return putProvisioned(w, res)
@@ -74,15 +74,15 @@ func (s *Sandbox) installVaults() {
 }
 
 func (s *Sandbox) seedVaults() {
-	vault := s.plantVault("contoso-ci")
+	vault := s.preloadVault("contoso-ci")
 	s.addSecretVersion(s.save(vault.id.child("secrets", "github-app-key"), object{}), GitHubAppKey)
-	s.plant(sharedGroup+"/providers/"+workspaceType+"/contoso-logs", object{"location": defaultLocation})
+	s.preload(sharedGroup+"/providers/"+workspaceType+"/contoso-logs", object{"location": defaultLocation})
 }
 
-func (s *Sandbox) plantVault(name string) *resource {
+func (s *Sandbox) preloadVault(name string) *resource {
 	body := vaultBody()
 	body["location"] = defaultLocation
-	return s.plant(sharedGroup+"/providers/"+vaultType+"/"+name, body)
+	return s.preload(sharedGroup+"/providers/"+vaultType+"/"+name, body)
 }
 
 func vaultBody() object {
@@ -106,10 +106,10 @@ func (s *Sandbox) vaultNamed(name string) *resource {
 	if res := s.vaults[strings.ToLower(name)]; res != nil || !vaultNamePattern.MatchString(name) || !s.assume("key vault "+name) {
 		return res
 	}
-	return s.plantVault(name)
+	return s.preloadVault(name)
 }
 
-func (s *Sandbox) validateVault(w *write) *fault {
+func (s *Sandbox) validateVault(w *write) *armError {
 	if !vaultNamePattern.MatchString(w.id.name) || strings.Contains(w.id.name, "--") {
 		return fail(http.StatusBadRequest, "VaultNameNotValid",
 			"The vault name '%s' is invalid. A vault's name must be between 3-24 alphanumeric characters. The name must begin with a letter, end with a letter or digit, and not contain consecutive hyphens.", w.id.name)
@@ -136,7 +136,7 @@ func readVault(r *request, res *resource, view object) {
 	ownProperties(view)["vaultUri"] = vaultURL(r, res.id.name) + "/"
 }
 
-func validateSecret(w *write) *fault {
+func validateSecret(w *write) *armError {
 	sent, f := propertiesOf[struct{ Value *string }](w.body)
 	if f == nil && (sent.Value == nil || !secretNamePattern.MatchString(w.id.name)) {
 		return fail(http.StatusBadRequest, "BadRequest", "The secret '%s' needs a value, and a name of letters, digits and hyphens.", w.id.name)
@@ -157,7 +157,8 @@ func (s *Sandbox) putSecret(w *write, res *resource) *reply {
 	return nil
 }
 
-// assumedSecret guesses at a value that will serve. A rehearsal takes any text as a token, but only a key as a key.
+// assumedSecret makes up a secret's value from its name. Any text works as a token in a
+// rehearsal, but a GitHub App needs a real key.
 func assumedSecret(name string) func() string {
 	if tokenNamePattern.MatchString(name) {
 		return func() string { return "assumed-" + derivedGUID(name) }
@@ -191,7 +192,7 @@ func readSecret(r *request, res *resource, view object) {
 }
 
 // secretVersion finds one version of a secret, or with none named, the latest.
-func (s *Sandbox) secretVersion(vault *resource, name, version string) (secretVersion, *fault) {
+func (s *Sandbox) secretVersion(vault *resource, name, version string) (secretVersion, *armError) {
 	if !secretNamePattern.MatchString(name) {
 		return secretVersion{}, fail(http.StatusBadRequest, "BadParameter", "The request URI contains an invalid name: %s", name)
 	}
@@ -212,7 +213,7 @@ func (s *Sandbox) secretVersion(vault *resource, name, version string) (secretVe
 
 // parameterSecret resolves a deployment parameter that refers to Key Vault. The version may be empty.
 // https://learn.microsoft.com/azure/azure-resource-manager/templates/key-vault-parameter
-func (s *Sandbox) parameterSecret(c *caller, parameter, vaultID, name, version string) (string, *fault) {
+func (s *Sandbox) parameterSecret(c *caller, parameter, vaultID, name, version string) (string, *armError) {
 	vault := s.require(vaultID)
 	if vault == nil || !vault.id.is(vaultType) {
 		return "", fail(http.StatusBadRequest, "KeyVaultParameterReferenceNotFound", "The specified KeyVault '%s' could not be found.", vaultID)

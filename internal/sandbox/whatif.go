@@ -33,7 +33,7 @@ func rawJSON(n *template.Node) json.RawMessage {
 	return json.RawMessage(n.String())
 }
 
-// whatIf accepts the request, and gives a fault in the template only in the result, under HTTP 200.
+// whatIf accepts the request, and reports an error in the template only in the result, under HTTP 200.
 func (s *Sandbox) whatIf(r *request) *reply {
 	sub, f := s.receiveDeployment(r, "whatIf/action")
 	if f != nil {
@@ -122,7 +122,7 @@ func (s *Sandbox) predictResource(sub *submission, id resourceID, res *template.
 	return change
 }
 
-// unevaluated shows each value that only a deployment can tell as an expression, which is how what-if leaves it.
+// unevaluated replaces each value that is unknown before the deployment with an expression, as Azure's what-if shows it.
 // https://learn.microsoft.com/azure/azure-resource-manager/templates/deploy-what-if
 func unevaluated(n *template.Node) *template.Node {
 	switch {

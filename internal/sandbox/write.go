@@ -25,12 +25,12 @@ func (s *Sandbox) putResource(r *request, id resourceID) *reply {
 
 // preflight makes the checks of a PUT that do not need its group or parent to exist: content,
 // policy and the model's validate hook. The caller's right to write is not among them.
-func (s *Sandbox) preflight(c *caller, id resourceID, apiVersion string, body any) *fault {
+func (s *Sandbox) preflight(c *caller, id resourceID, apiVersion string, body any) *armError {
 	r := internalRequest(c, http.MethodPut, id.path+"?api-version="+apiVersion, body)
 	return s.checkContent(&write{request: r, id: id, preflight: true})
 }
 
-func (s *Sandbox) checkTarget(w *write) *fault {
+func (s *Sandbox) checkTarget(w *write) *armError {
 	id := w.id
 	missing := s.checkScope(id.parent)
 	if f := s.authorize(w.caller, id.action("write"), id.path); f != nil {
@@ -49,11 +49,11 @@ func (s *Sandbox) checkTarget(w *write) *fault {
 	return cmp.Or(s.checkRegistered(id), s.checkNotDeleting(id), s.checkLocks(id, http.MethodPut))
 }
 
-func (s *Sandbox) checkContent(w *write) *fault {
+func (s *Sandbox) checkContent(w *write) *armError {
 	if existing := s.find(w.id.path); existing != nil {
 		w.previous = existing.body
 	}
-	var f *fault
+	var f *armError
 	if w.body, f = readBody(w.request); f != nil {
 		return f
 	}
@@ -72,7 +72,7 @@ func (s *Sandbox) checkContent(w *write) *fault {
 	return nil
 }
 
-func readBody(r *request) (object, *fault) {
+func readBody(r *request) (object, *armError) {
 	var sent object
 	if f := r.decode(&sent); f != nil {
 		return nil, f
@@ -95,8 +95,8 @@ func (s *Sandbox) commit(w *write) *reply {
 	m := s.modelOf(w.id)
 	res := s.save(w.id, w.body)
 	s.assignSystemIdentity(res)
-	if m.lagging {
-		s.lag(w.request, res, w.previous)
+	if m.staleReads {
+		s.maybeInjectStaleRead(w.request, res, w.previous)
 	}
 	if m == noModel {
 		res.properties()["provisioningState"] = "Succeeded"
@@ -124,7 +124,7 @@ func (s *Sandbox) assignSystemIdentity(res *resource) {
 	}
 }
 
-// managedIdentity returns a resource's own principal. One made again under the same name is another.
+// managedIdentity returns a resource's own principal. A resource that is deleted and created again gets a new one.
 func (s *Sandbox) managedIdentity(res *resource) *principal {
 	p := s.client(derivedGUID("client", res.id.path, strconv.Itoa(res.generation)))
 	if p.resource == nil {
@@ -135,7 +135,7 @@ func (s *Sandbox) managedIdentity(res *resource) *principal {
 
 // patchResource changes tags in place. Any other change is merged into the body and written as a PUT.
 func (s *Sandbox) patchResource(r *request, id resourceID) *reply {
-	res, f := s.reach(r, id, "write")
+	res, f := s.authorizedLookUp(r, id, "write")
 	if f != nil {
 		return f.reply()
 	}
@@ -165,14 +165,14 @@ type staleRead struct {
 	until time.Time
 }
 
-func (s *Sandbox) lag(r *request, res *resource, previous object) {
+func (s *Sandbox) maybeInjectStaleRead(r *request, res *resource, previous object) {
 	res.stale = nil
-	if !r.internal && s.unlucky(staleReadOdds) {
+	if !r.internal && s.shouldInjectFault(staleReadOdds) {
 		res.stale = &staleRead{previous, r.caller, s.now.Add(s.delay(hostileDelay))}
 	}
 }
 
-// asRead returns res as this read sees it, which is nil if it is too new to be seen.
+// asRead returns res as this read sees it. A stale read gets the previous body, or nil if the resource is new.
 func (s *Sandbox) asRead(r *request, res *resource) *resource {
 	stale := res.stale
 	if stale == nil || stale.token != r.caller || !s.now.Before(stale.until) {

@@ -26,12 +26,12 @@ func buildBicepParameters(ctx context.Context, file string) (*Node, problem.List
 	if built == nil {
 		return nil, problems
 	}
-	n, more := parse([]byte(built.Get("parametersJson").Text()), built.source)
+	n, more := parse([]byte(built.Get("parametersJson").Text()), built.origin)
 	return n, append(problems, more...)
 }
 
 func runBicep(ctx context.Context, verb, file string) (*Node, problem.List) {
-	// An absolute path cannot be taken for a flag.
+	// The path is made absolute, so that bicep cannot mistake it for a flag.
 	absolute, err := filepath.Abs(file)
 	if err == nil {
 		_, err = os.Stat(absolute)
@@ -54,7 +54,7 @@ func runBicep(ctx context.Context, verb, file string) (*Node, problem.List) {
 		}
 		return nil, problems
 	}
-	n, more := parse(output, &source{file: file, compiled: true})
+	n, more := parse(output, &origin{file: file, compiled: true})
 	return n, append(problems, more...)
 }
 

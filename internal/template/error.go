@@ -7,7 +7,7 @@ import (
 	"github.com/azvend/azvend/internal/problem"
 )
 
-// Error is a fault in a template or its parameters, worded as Azure words it.
+// Error is a mistake in a template or its parameters, worded as Azure words it.
 type Error struct {
 	Code    string
 	Message string
@@ -19,7 +19,7 @@ type Error struct {
 
 	reason     string
 	node       *Node
-	parameters bool // the given values are at fault, not the template
+	parameters bool // the given values are wrong, not the template
 	pending    bool // it can be done once the deployment runs
 	limit      bool // Azure raises its limits from time to time, so a preview does not insist on them
 }
@@ -53,7 +53,7 @@ func (e *Error) Error() string {
 	return e.Message
 }
 
-// Problem gives the fault with its place in the user's file.
+// Problem gives the error with its place in the user's file.
 func (e *Error) Problem() *problem.Problem {
 	cause, fix := problem.Template, "correct the template, or the parameter values that it is given"
 	if e.parameters {
@@ -81,16 +81,17 @@ func located(err error, n *Node) error {
 	return err
 }
 
-// explained says which part of the template an error in an expression belongs to.
-func explained(err error, part, name string) error {
+// withPartName adds to an expression's error the part of the template that it is in.
+func withPartName(err error, part, name string) error {
 	if e, ok := errors.AsType[*Error](err); ok && !e.Unsupported && !e.parameters {
 		e.reason = fmt.Sprintf("The template %s '%s' is not valid: %s", part, name, e.reason)
 	}
 	return err
 }
 
-// worded gives an error its wire message, unless a nested deployment has already. The last %s is the reason.
-func (r *Run) worded(err error, format string, args ...any) error {
+// withMessage sets the message that Azure would send, unless a nested deployment has set it
+// already. The format's last %s receives the error's reason.
+func (r *Run) withMessage(err error, format string, args ...any) error {
 	if e, ok := errors.AsType[*Error](err); ok && e.Message == "" {
 		e.Message = fmt.Sprintf(format, append(args, e.reason)...)
 		e.Path, _ = pathTo(r.template, e.node, "properties.template")

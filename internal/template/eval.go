@@ -6,10 +6,10 @@ import (
 	"unicode/utf8"
 )
 
-// env is where an expression stands. It is passed by value, so a binding ends with its scope.
+// env is the context that an expression is evaluated in. It is passed by value, so a binding ends with its scope.
 type env struct {
-	// run gives parameters, variables and the scope. local owns the resource at hand; the two differ inside a
-	// nested template that is evaluated in its parent's scope.
+	// run supplies parameters, variables and the scope. local is the run that declares the current resource. They differ
+	// inside a nested template that is evaluated in its parent's scope.
 	run, local *Run
 	loops      *binding
 	lambdas    *binding
@@ -21,7 +21,7 @@ type env struct {
 type binding struct {
 	name  string
 	value *Node
-	// A property or variable loop answers copyIndex() only by name.
+	// byNameOnly marks a property or variable loop, which copyIndex() must name.
 	byNameOnly bool
 	next       *binding
 }
@@ -42,7 +42,7 @@ func (e env) value(n *Node) (result *Node, err error) {
 		return n, nil
 	}
 	if err == nil {
-		err = checkSize(result.weight())
+		err = checkSize(result.jsonSize())
 	}
 	if err != nil {
 		return nil, located(err, n)
@@ -58,7 +58,7 @@ func (e env) text(n *Node) (*Node, error) {
 		return n, nil
 	}
 	if len(n.text) > maxExpressionLength && utf8.RuneCountInString(n.text) > maxExpressionLength {
-		return e.run.cannot(limitf("The language expression length limit exceeded. Limit: '%d' and actual: '%d'.", maxExpressionLength, len(n.text)).at(n))
+		return e.run.unknownOrError(limitf("The language expression length limit exceeded. Limit: '%d' and actual: '%d'.", maxExpressionLength, len(n.text)).at(n))
 	}
 	parsed := n.expression()
 	if parsed.err != nil {
@@ -79,8 +79,8 @@ func (e env) unescaped(text *Node) *Node {
 	return text
 }
 
-// firstPass does to a template inside an outer-scoped one what the evaluation of the outermost does: it removes
-// one level of escapes, and replaces the expressions that it can work out.
+// firstPass prepares a template that is nested inside an outer-scoped one. Azure evaluates it first as part of the
+// outermost template, which removes one level of escapes and replaces the expressions that can be worked out.
 // https://github.com/Azure/Enterprise-Scale/blob/dbd9bd2169481d53388b827f5897420c0fad101b/eslzArm/subscriptionTemplates/vnetPeering.json
 func (e env) firstPass(template *Node) *Node {
 	e.local = e.run
@@ -263,7 +263,7 @@ func index(target, key *Node) (*Node, error) {
 		if found := target.Get(key.text); found != nil {
 			return found, nil
 		}
-		if target.assumed {
+		if target.placeholder {
 			return target.placeholderFor(key.text), nil
 		}
 		return nil, failf("The language expression property '%s' doesn't exist, available properties are '%s'.", key.text, strings.Join(target.Keys(), ", "))

@@ -16,7 +16,7 @@ import (
 
 var (
 	numberPattern = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,9})?$`)
-	// A pair of surrogates matches whole, so that half a pair is a match of its own.
+	// A surrogate pair is matched as one escape, so that a lone surrogate can be told apart.
 	escapePattern = regexp.MustCompile(`(?is)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\ud[89a-f]|\\.`)
 )
 
@@ -36,14 +36,14 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	n.kind, n.open, n.size, n.text, n.items, n.members = read.kind, read.open, read.size, read.text, read.items, read.members
+	n.kind, n.partlyUnknown, n.size, n.text, n.items, n.members = read.kind, read.partlyUnknown, read.size, read.text, read.items, read.members
 	n.at(read).parsed.Store(nil)
 	return nil
 }
 
 // parse gives a nil node when the last of the problems is an error.
-func parse(data []byte, from *source) (*Node, problem.List) {
-	r := &reader{source: from, line: 1, column: 1}
+func parse(data []byte, from *origin) (*Node, problem.List) {
+	r := &reader{origin: from, line: 1, column: 1}
 	n, err := r.document(data)
 	if err != nil {
 		r.problems.Add(problem.Errorf(problem.Template, "%v", err).At(r.position()))
@@ -57,14 +57,14 @@ type reader struct {
 	line, column int32
 	nodes        int
 	embedded     bool // the text is the argument of json(), where 'a' and .5 will do too
-	source       *source
+	origin       *origin
 	problems     problem.List
 }
 
 func (r *reader) position() problem.Position {
 	p := problem.Position{Line: int(r.line), Column: int(r.column)}
-	if r.source != nil {
-		p.File = r.source.file
+	if r.origin != nil {
+		p.File = r.origin.file
 	}
 	return p
 }
@@ -158,7 +158,7 @@ func (r *reader) value(depth int) (n *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n.line, n.column, n.source = line, column, r.source
+	n.line, n.column, n.origin = line, column, r.origin
 	return n, nil
 }
 

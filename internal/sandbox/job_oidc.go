@@ -42,10 +42,10 @@ func PipelinesJobEnv() []string {
 	}
 }
 
-func (s *Sandbox) installJobs() {
+func (s *Sandbox) installJobOIDC() {
 	var github router
 	github.handle("GET /idtoken", s.issueGitHubToken)
-	s.steadyHost(githubTokenHost, github.serve)
+	s.hostWithoutFaults(githubTokenHost, github.serve)
 	s.admin.federations = []Federation{
 		{Issuer: GitHubIssuer, Subject: GitHubSubject},
 		{Issuer: PipelinesIssuer, Subject: PipelinesSubject, Audience: clouds[0].exchange},
