@@ -29,7 +29,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
-      - run: go test -tags live -run '^TestLive$' -count 1 -timeout 160m -v ./internal/cli/survival
+      - run: go test -tags live -run '^TestLive$' -count 1 -timeout 160m -v ./internal/e2e/survival
       - name: Clean up after a check that was cut short
         if: failure() || cancelled()
-        run: go run ./cmd/azvend destroy --yes -f internal/cli/survival/testdata/live.yaml
+        run: go run ./cmd/azvend destroy --yes -f internal/e2e/survival/testdata/live.yaml

@@ -21,7 +21,7 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 // pinnedManifests gives the files of each example and fixture, by the name of its golden file.
 func pinnedManifests(t *testing.T) map[string][]string {
-	const fixtures = "internal/cli/survival/testdata/"
+	const fixtures = "internal/e2e/survival/testdata/"
 	manifests := map[string][]string{
 		"landing-zones": {"examples/landing-zones"},
 		"pools":         {fixtures + "pools"},
