@@ -34,10 +34,33 @@ linters:
           deny: *ours
           allow:
             - github.com/azvend/azvend/internal/engine
+            - github.com/azvend/azvend/internal/address
+            - github.com/azvend/azvend/internal/value
+            - github.com/azvend/azvend/internal/problem
+        selection:
+          files: ["**/internal/selection/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/azvend/azvend/internal/compile
+            - github.com/azvend/azvend/internal/step$
+            - github.com/azvend/azvend/internal/engine
+            - github.com/azvend/azvend/internal/address
             - github.com/azvend/azvend/internal/value
             - github.com/azvend/azvend/internal/problem
         compile:
           files: ["**/internal/compile/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/azvend/azvend/internal/step
+            - github.com/azvend/azvend/internal/manifest
+            - github.com/azvend/azvend/internal/engine
+            - github.com/azvend/azvend/internal/address
+            - github.com/azvend/azvend/internal/value
+            - github.com/azvend/azvend/internal/problem
+        step:
+          files: ["**/internal/step/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -49,21 +72,8 @@ linters:
             - github.com/azvend/azvend/internal/pool
             - github.com/azvend/azvend/internal/azure
             - github.com/azvend/azvend/internal/template
-            - github.com/azvend/azvend/internal/value
-            - github.com/azvend/azvend/internal/problem
-        step:
-          files: ["**/internal/step/**", "!$test"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/azvend/azvend/internal/step$
-            - github.com/azvend/azvend/internal/runner
-            - github.com/azvend/azvend/internal/manifest
-            - github.com/azvend/azvend/internal/engine
-            - github.com/azvend/azvend/internal/diagnose
-            - github.com/azvend/azvend/internal/pool
-            - github.com/azvend/azvend/internal/azure
-            - github.com/azvend/azvend/internal/template
+            - github.com/azvend/azvend/internal/memo
+            - github.com/azvend/azvend/internal/address
             - github.com/azvend/azvend/internal/value
             - github.com/azvend/azvend/internal/problem
         runner:
@@ -93,6 +103,8 @@ linters:
           list-mode: lax
           deny: *ours
           allow:
+            - github.com/azvend/azvend/internal/memo
+            - github.com/azvend/azvend/internal/address
             - github.com/azvend/azvend/internal/value
             - github.com/azvend/azvend/internal/problem
         diagnose:
@@ -110,6 +122,7 @@ linters:
           deny: *ours
           allow:
             - github.com/azvend/azvend/internal/azure
+            - github.com/azvend/azvend/internal/memo
             - github.com/azvend/azvend/internal/problem
         azure:
           files: ["**/internal/azure/**", "!$test"]
@@ -117,6 +130,7 @@ linters:
           deny: *ours
           allow:
             - github.com/azvend/azvend/internal/template
+            - github.com/azvend/azvend/internal/memo
             - github.com/azvend/azvend/internal/problem
         template:
           files: ["**/internal/template/**", "!$test"]
@@ -129,7 +143,16 @@ linters:
           list-mode: lax
           deny: *ours
           allow:
+            - github.com/azvend/azvend/internal/address
             - github.com/azvend/azvend/internal/problem
+        address:
+          files: ["**/internal/address/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+        memo:
+          files: ["**/internal/memo/**", "!$test"]
+          list-mode: lax
+          deny: *ours
         problem:
           files: ["**/internal/problem/**", "!$test"]
           list-mode: lax

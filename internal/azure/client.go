@@ -34,7 +34,7 @@ type Client struct {
 	cloud     Cloud
 	transport http.RoundTripper
 	onSecret  func(string)
-	tokens    *tokenSource
+	tokens    *tokenCache
 	sdk       policy.ClientOptions
 	pipeline  runtime.Pipeline
 	pacer     pacer
@@ -63,7 +63,7 @@ func New(options Options) (*Client, error) {
 	for _, secret := range options.SignIn.Secrets() {
 		c.Secret(secret)
 	}
-	c.tokens = newTokenSource(c, options.SignIn)
+	c.tokens = newTokenCache(c, options.SignIn)
 	c.sdk = policy.ClientOptions{
 		Cloud:     c.cloud.configuration(),
 		Retry:     policy.RetryOptions{MaxRetries: -1},

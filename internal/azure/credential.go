@@ -29,7 +29,7 @@ type signInAttempt struct {
 }
 
 // fetch makes a new credential each time, since azidentity has no other way past its cache.
-func (s *tokenSource) fetch(ctx context.Context, audience string) (azcore.AccessToken, error) {
+func (s *tokenCache) fetch(ctx context.Context, audience string) (azcore.AccessToken, error) {
 	attempt := &signInAttempt{SignIn: s.signIn, client: s.client}
 	credential, err := attempt.credential()
 	if err != nil {
@@ -166,7 +166,7 @@ func (a *signInAttempt) explain(err error) *problem.Problem {
 		reason = strings.ReplaceAll(reason, a.assertion, "***")
 	}
 	failed := problem.Errorf(problem.Credentials, "cannot sign in by %s", a.SignIn).WithDetails(reason)
-	failed.Fault, failed.Fix = failed.Message, methodFixes[a.Method]
+	failed.MergeKey, failed.Fix = failed.Message, methodFixes[a.Method]
 	if claims := claimsOf(a.assertion); claims.Issuer != "" {
 		failed = failed.WithDetails("issuer:   "+claims.Issuer, "subject:  "+claims.Subject, "audience: "+strings.Join(claims.Audience, ", "))
 		failed.Fix = federationFix

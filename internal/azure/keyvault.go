@@ -47,12 +47,12 @@ func (c *Client) ReadSecret(ctx context.Context, vaultID, name string) (VaultSec
 		return VaultSecret{}, err
 	}
 	return Cached(ctx, c, strings.ToLower(address), func(ctx context.Context) (secret VaultSecret, err error) {
-		wait := Wait{For: "a new role on the key vault to take effect", Limit: SpreadLimit}
+		wait := Wait{For: "a new role on the key vault to take effect", Limit: PropagationLimit}
 		err = RetryIf(ctx, wait, func(ctx context.Context) (err error) {
 			secret, err = c.ReadSecretURL(ctx, address)
 			return err
 		}, func(err error) bool {
-			return lacksVaultRole(err) && (c.Spreading(vaultID) || c.RecentlyGranted(ctx, ReadSecretAction, vaultID, true))
+			return lacksVaultRole(err) && (c.Propagating(vaultID) || c.RecentlyGranted(ctx, ReadSecretAction, vaultID, true))
 		})
 		if refusal, ok := AsError(err); ok {
 			refusal.Resource = CleanID(vaultID) + "/secrets/" + name

@@ -180,7 +180,7 @@ func TestRefusalIsWaitedForOnlyAfterAChange(t *testing.T) {
 		"late role":         {403, armError("AuthorizationFailed", fmt.Sprintf(denial, strings.ToUpper(group))), 0, true, 30 * time.Second},
 		"late subscription": {404, armError("SubscriptionNotFound", ""), 0, true, 30 * time.Second},
 		"under a template":  {400, armError("InvalidTemplateDeployment", fmt.Sprintf(denial, group)), 0, true, 30 * time.Second},
-		"never arrives":     {403, armError("AuthorizationFailed", fmt.Sprintf(denial, group)), azure.SpreadLimit - 10*time.Second, false, 10 * time.Second},
+		"never arrives":     {403, armError("AuthorizationFailed", fmt.Sprintf(denial, group)), azure.PropagationLimit - 10*time.Second, false, 10 * time.Second},
 		"old change":        {403, armError("AuthorizationFailed", fmt.Sprintf(denial, group)), time.Hour, false, 0},
 		"linked elsewhere":  {403, armError("LinkedAuthorizationFailed", fmt.Sprintf(denial, "/subscriptions/"+tenant)), 0, false, 0},
 		"policy":            {403, armError("RequestDisallowedByPolicy", "no"), 0, false, 0},

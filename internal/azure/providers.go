@@ -65,7 +65,7 @@ func (c *Client) OnceRegistered(ctx context.Context, subscription, namespace str
 		switch state := cmp.Or(provider, &Provider{}).RegistrationState; {
 		case state == "Registered":
 			return time.Since(tried) >= pause && try(ctx), nil
-		case state == "Registering" || err != nil && c.Spreading(scope):
+		case state == "Registering" || err != nil && c.Propagating(scope):
 			return false, nil
 		default:
 			// Nobody is registering it, so the refusal stands.

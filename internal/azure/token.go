@@ -23,8 +23,8 @@ const (
 	failureMemory = 10 * time.Second
 )
 
-// tokenSource holds a token for each audience.
-type tokenSource struct {
+// tokenCache holds a token for each audience.
+type tokenCache struct {
 	client    *Client
 	signIn    SignIn
 	signingIn memo.Lock
@@ -38,16 +38,16 @@ type heldToken struct {
 	fetched, renewAt time.Time
 }
 
-func newTokenSource(c *Client, signIn SignIn) *tokenSource {
-	return &tokenSource{client: c, signIn: signIn, held: map[string]heldToken{}}
+func newTokenCache(c *Client, signIn SignIn) *tokenCache {
+	return &tokenCache{client: c, signIn: signIn, held: map[string]heldToken{}}
 }
 
 // GetToken implements azcore.TokenCredential.
-func (s *tokenSource) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+func (s *tokenCache) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
 	return s.get(ctx, strings.TrimSuffix(options.Scopes[0], "/.default"), anyAge)
 }
 
-func (s *tokenSource) get(ctx context.Context, audience string, maxAge time.Duration) (azcore.AccessToken, error) {
+func (s *tokenCache) get(ctx context.Context, audience string, maxAge time.Duration) (azcore.AccessToken, error) {
 	asked := time.Now()
 	usable := func(t heldToken) bool { return time.Now().Before(t.renewAt) && asked.Sub(t.fetched) < maxAge }
 	if held := s.lookUp(audience); usable(held) {
@@ -80,13 +80,13 @@ func (s *tokenSource) get(ctx context.Context, audience string, maxAge time.Dura
 	return held.AccessToken, held.err
 }
 
-func (s *tokenSource) lookUp(audience string) heldToken {
+func (s *tokenCache) lookUp(audience string) heldToken {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.held[audience]
 }
 
-func (s *tokenSource) age(audience string) time.Duration {
+func (s *tokenCache) age(audience string) time.Duration {
 	return time.Since(s.lookUp(audience).fetched)
 }
 

@@ -35,25 +35,25 @@ func (a *app) azureOptions() (azure.Options, error) {
 }
 
 // rehearsalOptions reaches a sandbox in memory, in which all that the manifest takes for granted exists.
-func (j *job) rehearsalOptions() (azure.Options, error) {
-	profile, err := sandbox.ParseProfile(j.flags.rehearsalProfile)
+func (inv *invocation) rehearsalOptions() (azure.Options, error) {
+	profile, err := sandbox.ParseProfile(inv.flags.rehearsalProfile)
 	if err != nil {
 		return azure.Options{}, err
 	}
-	j.rehearsal = sandbox.New(sandbox.Options{Profile: profile, Rehearsal: true, DiscardRequests: true})
-	for _, given := range givensOf(j.program) {
+	inv.rehearsal = sandbox.New(sandbox.Options{Profile: profile, Rehearsal: true, DiscardRequests: true})
+	for _, given := range givensOf(inv.program) {
 		if given.Location != "" {
-			j.rehearsal.AssumeLocation(given.Location)
+			inv.rehearsal.AssumeLocation(given.Location)
 		}
-		j.rehearsal.Assume(given.ID)
+		inv.rehearsal.Assume(given.ID)
 	}
-	for url, group := range j.program.Kinds.Agents.RunnerGroups {
-		j.rehearsal.AddRunnerGroup(url, group)
+	for url, group := range inv.program.Kinds.Agents.RunnerGroups {
+		inv.rehearsal.AddRunnerGroup(url, group)
 	}
-	j.host.Log("Rehearsing against a simulated Azure. No credential is loaded and nothing real is touched.")
+	inv.host.Log("Rehearsing against a simulated Azure. No credential is loaded and nothing real is touched.")
 	return azure.Options{
 		SignIn:    azure.SignIn{Method: azure.ClientSecret, TenantID: sandbox.TenantID, ClientID: sandbox.ClientID, Secret: sandbox.ClientSecret},
-		Transport: j.rehearsal.Transport(),
-		OnSecret:  func(secret string) { j.secrets.add(secret) },
+		Transport: inv.rehearsal.Transport(),
+		OnSecret:  func(secret string) { inv.secrets.add(secret) },
 	}, nil
 }

@@ -78,36 +78,36 @@ const fleetSteps, fleetGCPercent = 1000, 25
 
 // converge plans everything, and then, if it is to write and the plan has no error, applies.
 func (a *app) converge(ctx context.Context, flags *runFlags, write bool) error {
-	j, err := a.load(flags)
+	inv, err := a.load(flags)
 	if err != nil {
 		return err
 	}
-	work, err := j.work(write)
+	work, err := inv.work(write)
 	if err != nil {
 		return err
 	}
-	if err := j.connect(ctx); err != nil {
+	if err := inv.connect(ctx); err != nil {
 		return err
 	}
-	if len(work.Graph.Nodes()) > fleetSteps && j.Getenv("GOGC") == "" {
+	if len(work.Graph.Nodes()) > fleetSteps && inv.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(fleetGCPercent))
 	}
-	plan := j.plan(ctx, work)
-	plan.Problems.Add(j.review(plan, work.Options.Permit)...)
+	plan := inv.plan(ctx, work)
+	plan.Problems.Add(inv.review(plan, work.Options.Permit)...)
 	switch {
 	case slices.ContainsFunc(plan.Problems, isBadInput):
-		return j.conclude(plan, exitBadInput)
+		return inv.conclude(plan, exitBadInput)
 	case plan.Problems.Failed():
-		return j.conclude(plan, exitFailed)
+		return inv.conclude(plan, exitFailed)
 	case !write && flags.exitCode && plan.Changed():
-		return j.conclude(plan, exitChanges)
+		return inv.conclude(plan, exitChanges)
 	case !write:
-		return j.conclude(plan, exitDone)
-	case flags.destroy && !flags.yes && plan.Changed() && !j.confirmed(ctx, plan):
+		return inv.conclude(plan, exitDone)
+	case flags.destroy && !flags.yes && plan.Changed() && !inv.confirmed(ctx, plan):
 		plan.Problems.Add(problem.Errorf(problem.Manifest, "destroy was not confirmed, so nothing was removed").WithFix(`answer "yes", or pass --yes`))
-		return j.conclude(plan, exitBadInput)
+		return inv.conclude(plan, exitBadInput)
 	}
-	return j.apply(ctx, plan, work.Options)
+	return inv.apply(ctx, plan, work.Options)
 }
 
 func isBadInput(p *problem.Problem) bool {
@@ -115,55 +115,55 @@ func isBadInput(p *problem.Problem) bool {
 }
 
 // work selects the steps, and checks the flags that bear on them.
-func (j *job) work(write bool) (selection.Work, error) {
+func (inv *invocation) work(write bool) (selection.Work, error) {
 	choose := selection.Converge
-	if j.env.Destroys() {
+	if inv.env.Destroys() {
 		choose = selection.Destroy
 	}
-	work, problems := choose(j.program, j.flags.selection)
-	if write && !j.env.Destroys() {
-		problems.Add(j.program.Secrets.Unset()...)
+	work, problems := choose(inv.program, inv.flags.selection)
+	if write && !inv.env.Destroys() {
+		problems.Add(inv.program.Secrets.Unset()...)
 	}
-	if len(j.env.Cancel) > 0 && !j.env.Removes() {
+	if len(inv.env.Cancel) > 0 && !inv.env.Removes() {
 		problems.Add(problem.Errorf(problem.Manifest, "--cancel-subscription goes with a removal").WithFix("use it with destroy or --prune"))
 	}
-	if j.flags.expect != "" {
+	if inv.flags.expect != "" {
 		var err error
-		work.Options.Permit, err = expectations(j.flags.expect, j.flags.rehearse)
+		work.Options.Permit, err = expectations(inv.flags.expect, inv.flags.rehearse)
 		problems.Add(problem.From(err)...)
 	}
-	work.Options.Parallel, work.Options.MaxFailures = int(j.flags.parallel), int(j.flags.maxFailures)
-	return work, j.admit(problems)
+	work.Options.Parallel, work.Options.MaxFailures = int(inv.flags.parallel), int(inv.flags.maxFailures)
+	return work, inv.admit(problems)
 }
 
-func (j *job) plan(ctx context.Context, work selection.Work) *engine.Result {
-	defer j.host.Group("Plan")()
-	work.Options.Progress = j.host.Progress
+func (inv *invocation) plan(ctx context.Context, work selection.Work) *engine.Result {
+	defer inv.host.Group("Plan")()
+	work.Options.Progress = inv.host.Progress
 	return engine.Plan(ctx, work.Graph, work.Options)
 }
 
-func (j *job) apply(ctx context.Context, plan *engine.Result, options engine.Options) error {
-	options.Progress = j.host.Progress
-	options.Output = func(name string, v *value.Value) { j.host.SetOutput(name, v.String()) }
-	endGroup := j.host.Group("Apply")
+func (inv *invocation) apply(ctx context.Context, plan *engine.Result, options engine.Options) error {
+	options.Progress = inv.host.Progress
+	options.Output = func(name string, v *value.Value) { inv.host.SetOutput(name, v.String()) }
+	endGroup := inv.host.Group("Apply")
 	result := engine.Apply(ctx, plan, options)
 	endGroup()
 	if result.Problems.Failed() {
-		return j.conclude(result, exitFailed)
+		return inv.conclude(result, exitFailed)
 	}
-	return j.conclude(result, exitDone)
+	return inv.conclude(result, exitDone)
 }
 
 // confirmed shows what will be removed, and asks. Nobody can answer in a pipeline.
-func (j *job) confirmed(ctx context.Context, plan *engine.Result) bool {
-	if j.Stdin == nil || j.inPipeline() {
+func (inv *invocation) confirmed(ctx context.Context, plan *engine.Result) bool {
+	if inv.Stdin == nil || inv.inPipeline() {
 		return false
 	}
-	j.host.Log(report.New(report.Run{Command: "plan", Rehearsal: j.about.Rehearsal}, plan).Text())
-	j.host.Log(`Remove all of that? Type "yes" to go on.`)
+	inv.host.Log(report.New(report.Run{Command: "plan", Rehearsal: inv.about.Rehearsal}, plan).Text())
+	inv.host.Log(`Remove all of that? Type "yes" to go on.`)
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(j.Stdin).ReadString('\n') // No answer is a no.
+		line, _ := bufio.NewReader(inv.Stdin).ReadString('\n') // No answer is a no.
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

@@ -13,7 +13,7 @@ import (
 
 // runFlags are the flags of the commands that read a manifest. Each command adds the groups that it takes.
 type runFlags struct {
-	sources   manifest.Sources
+	inputs    manifest.Inputs
 	selection selection.Flags
 	options   step.Options
 	// These four make the mode.
@@ -62,9 +62,9 @@ func (*count) Type() string     { return "N" }
 
 func (a *app) addManifestFlags(command *cobra.Command, f *runFlags) {
 	flags := command.Flags()
-	flags.StringArrayVarP(&f.sources.Paths, "file", "f", nil, "a manifest file, folder or glob, as a `PATH`; repeatable (default "+manifest.DefaultFile+")")
-	flags.StringVar(&f.sources.Inline, "inline", "", "manifest `YAML`, merged with any files")
-	flags.StringArrayVar(&f.sources.Vars, "var", nil, "override a top-level variable, as `NAME=VALUE`; repeatable")
+	flags.StringArrayVarP(&f.inputs.Paths, "file", "f", nil, "a manifest file, folder or glob, as a `PATH`; repeatable (default "+manifest.DefaultFile+")")
+	flags.StringVar(&f.inputs.Inline, "inline", "", "manifest `YAML`, merged with any files")
+	flags.StringArrayVar(&f.inputs.Vars, "var", nil, "override a top-level variable, as `NAME=VALUE`; repeatable")
 	flags.BoolVar(&a.json, "json", false, "print one JSON document on stdout")
 }
 

@@ -28,11 +28,11 @@ type survey struct {
 func (a *app) surveyRights(ctx context.Context, flags runFlags) (*survey, error) {
 	flags.options.Purpose = step.Survey
 	flags.rehearse, flags.rehearsalProfile = true, string(sandbox.Instant)
-	j, work, err := a.loadSilently(flags)
+	inv, work, err := a.loadSilently(flags)
 	if err != nil {
 		return nil, err
 	}
-	tenant, err := j.rehearsalOptions()
+	tenant, err := inv.rehearsalOptions()
 	if err != nil {
 		return nil, err
 	}
@@ -41,36 +41,36 @@ func (a *app) surveyRights(ctx context.Context, flags runFlags) (*survey, error)
 		return nil, err
 	}
 	found := &survey{steps: map[problem.Grant][]string{}}
-	j.env.Azure, j.env.Doctor = client, diagnose.New(client)
+	inv.env.Azure, inv.env.Doctor = client, diagnose.New(client)
 	result := engine.Plan(ctx, work.Graph, work.Options)
 	if found.note(result); !result.Problems.Failed() {
 		plan := result
 		result = engine.Apply(ctx, plan, work.Options)
 		found.noteApplied(plan, result)
 	}
-	found.gaps = gapsIn(result, j.secrets.redact)
+	found.gaps = gapsIn(result, inv.secrets.redact)
 
 	flags.destroy = true
-	if j, work, err = a.loadSilently(flags); err != nil {
+	if inv, work, err = a.loadSilently(flags); err != nil {
 		return nil, err
 	}
 	// A client remembers what its run has read.
-	if j.env.Azure, err = azure.New(tenant); err != nil {
+	if inv.env.Azure, err = azure.New(tenant); err != nil {
 		return nil, err
 	}
-	j.env.Doctor = diagnose.New(j.env.Azure)
+	inv.env.Doctor = diagnose.New(inv.env.Azure)
 	found.note(engine.Plan(ctx, work.Graph, work.Options))
 	return found, nil
 }
 
-func (a *app) loadSilently(flags runFlags) (*job, selection.Work, error) {
+func (a *app) loadSilently(flags runFlags) (*invocation, selection.Work, error) {
 	silent := &app{Process: a.Process, host: host.Detect(func(string) string { return "" }, io.Discard, io.Discard, a.secrets.redact)}
-	j, err := silent.load(&flags)
+	inv, err := silent.load(&flags)
 	if err != nil {
 		return nil, selection.Work{}, err
 	}
-	work, err := j.work(false)
-	return j, work, err
+	work, err := inv.work(false)
+	return inv, work, err
 }
 
 func (s *survey) noteApplied(plan, applied *engine.Result) {

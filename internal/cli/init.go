@@ -58,7 +58,7 @@ func (a *app) initialize(ctx context.Context, folder, hostName, name string) err
 	if err != nil {
 		return err
 	}
-	needed, err := a.surveyRights(ctx, runFlags{sources: manifest.Sources{Paths: paths[:1]}})
+	needed, err := a.surveyRights(ctx, runFlags{inputs: manifest.Inputs{Paths: paths[:1]}})
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ const defaultMaxNewSubscriptions = 10
 type permit = func(engine.StepResult) *problem.Problem
 
 // review holds a plan to the limits that the flags set.
-func (j *job) review(plan *engine.Result, permitted permit) problem.List {
+func (inv *invocation) review(plan *engine.Result, permitted permit) problem.List {
 	var problems problem.List
 	vends := 0
 	for _, step := range plan.Steps {
@@ -23,7 +23,7 @@ func (j *job) review(plan *engine.Result, permitted permit) problem.List {
 			problems.Add(permitted(step))
 		}
 	}
-	if limit := int(j.flags.maxNewSubscriptions); vends > limit {
+	if limit := int(inv.flags.maxNewSubscriptions); vends > limit {
 		problems.Add(problem.Errorf(problem.Quota, "this run would vend %d subscriptions, and the limit for one run is %d", vends, limit).
 			WithFix("pass --max-new-subscriptions %d if that is meant, or select fewer with --only", vends))
 	}

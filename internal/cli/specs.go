@@ -35,14 +35,14 @@ func (a *app) specsCommand() *cobra.Command {
   azvend specs /subscriptions/ID/resourceGroups/TemplateLibrary     with no manifest`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			j, groups, err := a.chooseLibraries(&flags, strings.Join(args, ""))
+			inv, groups, err := a.chooseLibraries(&flags, strings.Join(args, ""))
 			if err == nil {
-				err = j.connect(command.Context())
+				err = inv.connect(command.Context())
 			}
 			if err != nil {
 				return err
 			}
-			return j.listSpecs(command.Context(), groups)
+			return inv.listSpecs(command.Context(), groups)
 		},
 	}
 	a.addManifestFlags(command, &flags)
@@ -50,15 +50,15 @@ func (a *app) specsCommand() *cobra.Command {
 }
 
 // chooseLibraries gives the resource group of each library that is asked for, by its key or else its name.
-func (a *app) chooseLibraries(flags *runFlags, wanted string) (*job, map[string]string, error) {
+func (a *app) chooseLibraries(flags *runFlags, wanted string) (*invocation, map[string]string, error) {
 	if id, _ := azure.ParseID(wanted); id.Is(azure.GroupType) {
-		return &job{app: a, flags: flags, env: &step.Env{}}, map[string]string{id.Name: id.String()}, nil
+		return &invocation{app: a, flags: flags, env: &step.Env{}}, map[string]string{id.Name: id.String()}, nil
 	}
-	j, err := a.load(flags)
+	inv, err := a.load(flags)
 	if err != nil {
 		return nil, nil, err
 	}
-	groups := j.program.Kinds.Libraries.Groups()
+	groups := inv.program.Kinds.Libraries.Groups()
 	keys := slices.Sorted(maps.Keys(groups))
 	maps.DeleteFunc(groups, func(key, _ string) bool { return wanted != "" && key != wanted })
 	switch {
@@ -67,10 +67,10 @@ func (a *app) chooseLibraries(flags *runFlags, wanted string) (*job, map[string]
 	case len(groups) == 0:
 		return nil, nil, problem.Errorf(problem.Manifest, "%q is neither a library's key nor a resource group's ID", wanted).WithFix("%s", problem.Suggest(wanted, keys))
 	}
-	return j, groups, nil
+	return inv, groups, nil
 }
 
-func (j *job) listSpecs(ctx context.Context, groups map[string]string) error {
+func (inv *invocation) listSpecs(ctx context.Context, groups map[string]string) error {
 	listed := []listedSpec{}
 	var problems problem.List
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
@@ -79,8 +79,8 @@ func (j *job) listSpecs(ctx context.Context, groups map[string]string) error {
 			continue
 		}
 		group := azure.CleanID(groups[key])
-		specs, err := j.env.Azure.Specs(ctx, group)
-		problems.Add(j.env.Doctor.Explain(ctx, err, diagnose.Need{Action: azure.SpecType + "/read", Scope: group, Why: "list the library " + key})...)
+		specs, err := inv.env.Azure.Specs(ctx, group)
+		problems.Add(inv.env.Doctor.Explain(ctx, err, diagnose.Need{Action: azure.SpecType + "/read", Scope: group, Why: "list the library " + key})...)
 		slices.SortFunc(specs, func(a, b azure.Spec) int { return strings.Compare(a.Name, b.Name) })
 		for _, spec := range specs {
 			versions := append([]string{}, azure.SortVersions(slices.Collect(maps.Keys(spec.Properties.Versions)))...)
@@ -88,10 +88,10 @@ func (j *job) listSpecs(ctx context.Context, groups map[string]string) error {
 		}
 	}
 	if problems.Failed() {
-		return j.conclude(&engine.Result{Problems: problems}, exitFailed)
+		return inv.conclude(&engine.Result{Problems: problems}, exitFailed)
 	}
-	if j.json {
-		j.host.PrintJSON(struct {
+	if inv.json {
+		inv.host.PrintJSON(struct {
 			OK    bool         `json:"ok"`
 			Specs []listedSpec `json:"specs"`
 		}{true, listed})
@@ -101,6 +101,6 @@ func (j *job) listSpecs(ctx context.Context, groups map[string]string) error {
 	for i, spec := range listed {
 		rows[i] = []string{spec.Library, spec.Name, strings.Join(spec.Versions, ", "), spec.Description}
 	}
-	j.host.Print(report.Table([]string{"LIBRARY", "SPEC", "VERSIONS", "DESCRIPTION"}, rows))
+	inv.host.Print(report.Table([]string{"LIBRARY", "SPEC", "VERSIONS", "DESCRIPTION"}, rows))
 	return nil
 }

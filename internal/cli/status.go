@@ -47,43 +47,43 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) status(ctx context.Context, flags *runFlags) error {
-	j, err := a.load(flags)
+	inv, err := a.load(flags)
 	if err != nil {
 		return err
 	}
 	statuses := []*siteStatus{}
-	work, problems := selection.Inspect(j.program, flags.selection, func(at step.Site) *engine.Node {
+	work, problems := selection.Inspect(inv.program, flags.selection, func(at step.Site) *engine.Node {
 		status := new(siteStatus)
 		statuses = append(statuses, status)
-		return j.inspection(at, status)
+		return inv.inspection(at, status)
 	})
-	if err := j.admit(problems); err != nil {
+	if err := inv.admit(problems); err != nil {
 		return err
 	}
-	if err := j.connect(ctx); err != nil {
+	if err := inv.connect(ctx); err != nil {
 		return err
 	}
 	work.Options.Parallel = int(flags.parallel)
-	problems = slices.Concat(j.warnings, j.plan(ctx, work).Problems).Merged()
+	problems = slices.Concat(inv.warnings, inv.plan(ctx, work).Problems).Merged()
 	statuses = slices.DeleteFunc(statuses, func(s *siteStatus) bool { return s.Key == "" })
 	list := statusList{OK: !problems.Failed(), Rehearsal: flags.rehearse, Subscriptions: statuses, Problems: problems}
 	return a.show(list, statusTables(list.Subscriptions), problems)
 }
 
 // inspection makes the step that fills in a subscription's status.
-func (j *job) inspection(at step.Site, status *siteStatus) *engine.Node {
+func (inv *invocation) inspection(at step.Site, status *siteStatus) *engine.Node {
 	inspect := func(ctx context.Context, place step.Place) (engine.Change, error) {
-		row, err := subscription.Status(ctx, j.env, at.Address, place)
+		row, err := subscription.Status(ctx, inv.env, at.Address, place)
 		*status = siteStatus{Row: row, Deployments: []deployment.Row{}, Agents: []agent.Row{}}
 		if err != nil || place.Pending() {
 			return engine.Change{}, err
 		}
-		deployments, err := deployment.Status(ctx, j.env, row.ID)
-		agents, problems := j.program.Kinds.Agents.Status(ctx, row.ID)
+		deployments, err := deployment.Status(ctx, inv.env, row.ID)
+		agents, problems := inv.program.Kinds.Agents.Status(ctx, row.ID)
 		status.Deployments, status.Agents = append(status.Deployments, deployments...), append(status.Agents, agents...)
 		return engine.Change{Problems: problems}, err
 	}
-	return &engine.Node{ID: at.Address.Child("status"), Step: step.New(j.env, inspect), Input: at.Place.At(at.Tree.Position), Quiet: true}
+	return &engine.Node{ID: at.Address.Child("status"), Step: step.New(inv.env, inspect), Input: at.Place.At(at.Tree.Position), Quiet: true}
 }
 
 // show ends a command whose result is not a report of steps.

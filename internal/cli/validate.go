@@ -15,11 +15,11 @@ func (a *app) validateCommand() *cobra.Command {
 		Example: "  azvend validate -f platform/ --var env=test",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			j, err := a.load(&flags)
+			inv, err := a.load(&flags)
 			if err != nil {
 				return err
 			}
-			return j.conclude(&engine.Result{}, exitDone)
+			return inv.conclude(&engine.Result{}, exitDone)
 		},
 	}
 	a.addManifestFlags(command, &flags)

@@ -17,7 +17,7 @@ const (
 
 func compileText(t *testing.T, text string) (*Program, problem.List) {
 	t.Helper()
-	tree, problems := manifest.Load(manifest.Sources{Inline: text})
+	tree, problems := manifest.Load(manifest.Inputs{Inline: text})
 	if problems != nil {
 		t.Fatal(problems)
 	}

@@ -79,7 +79,7 @@ func matchesGolden(t *testing.T, file, got string) {
 }
 
 func graphText(t *testing.T, files []string) string {
-	tree, problems := manifest.Load(manifest.Sources{Paths: files})
+	tree, problems := manifest.Load(manifest.Inputs{Paths: files})
 	if tree == nil {
 		t.Fatal(problems)
 	}
@@ -126,8 +126,8 @@ func leaves(path string, v *value.Value) (lines []string) {
 		switch text += part.Text; {
 		case part.Reference != nil:
 			text += fmt.Sprintf("${%s: %s}", part.Reference.Step, strings.Join(part.Reference.Path, "."))
-		case part.Source != nil:
-			text += "${secret " + part.Source.Key + "}"
+		case part.SecretRef != nil:
+			text += "${secret " + part.SecretRef.Key + "}"
 		}
 	}
 	return []string{fmt.Sprintf("%s = %q", path, text)}

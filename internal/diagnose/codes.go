@@ -143,12 +143,12 @@ func guess(l leaf) rule {
 	case status == http.StatusConflict || strings.Contains(code, "conflict") || strings.Contains(code, "already"):
 		return rule{cause: problem.Conflict, fix: "use another name, or remove what is in the way"}
 	case status >= http.StatusInternalServerError || strings.HasPrefix(code, "internal"):
-		return rule{cause: problem.Unknown, fix: "the fault is on the service's side: run again, and give Azure support the correlation ID if it stays"}
+		return rule{cause: problem.Unknown, fix: "the error is on the service's side: run again, and give Azure support the correlation ID if it stays"}
 	case deploymentOf(l.failure.Resource) != "" && !isGenericError(l.Detail):
 		return rule{cause: problem.Template, fix: "a resource provider refused what the template asked for: correct the template or its parameters"}
 	case status == http.StatusBadRequest:
 		return rule{cause: problem.Manifest, fix: "correct the value that the message names"}
 	default:
-		return rule{cause: problem.Unknown, fix: "run again, and give Azure support the correlation ID if the fault stays"}
+		return rule{cause: problem.Unknown, fix: "run again, and give Azure support the correlation ID if the error stays"}
 	}
 }

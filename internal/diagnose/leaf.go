@@ -50,7 +50,7 @@ func (d *Doctor) explainLeaf(ctx context.Context, l leaf) problem.List {
 	}
 	known := classify(l)
 	p := problem.Errorf(known.cause, "%s", l.text()).WithFix("%s", known.fix)
-	p.Fault = mergeKeyOf(l)
+	p.MergeKey = mergeKeyOf(l)
 	if len(l.needs) == 1 {
 		p.Field = l.needs[0].Field
 	}

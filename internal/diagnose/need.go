@@ -109,7 +109,7 @@ func (d *Doctor) check(ctx context.Context, need Need) finding {
 		return d.checkDenies(ctx, need, found.existing)
 	}
 	switch {
-	case d.client.Spreading(need.Scope) || d.client.RecentlyGranted(ctx, need.Action, cmp.Or(found.existing, need.Scope), need.Data):
+	case d.client.Propagating(need.Scope) || d.client.RecentlyGranted(ctx, need.Action, cmp.Or(found.existing, need.Scope), need.Data):
 		return finding{verdict: LooksGranted}
 	case found.verdict == Missing && need.Data:
 		return finding{reason: "no role gives it, but an access policy may"}

@@ -67,7 +67,7 @@ func (d *Doctor) scopeAbovePlanned(need Need) string {
 
 func unchecked(need Need, reason string) *problem.Problem {
 	warning := problem.Warnf(problem.Permission, "could not check the right to %s: %s", need.purpose(), reason).In(need.Field)
-	warning.Fault = reason
+	warning.MergeKey = reason
 	return warning
 }
 
@@ -77,7 +77,7 @@ func forApply(lack *problem.Problem) *problem.Problem {
 	grant.Principal = ""
 	warning := problem.Warnf(problem.Permission, "apply will need %s to %s", grant.Role, strings.TrimPrefix(lack.Message, "cannot ")).
 		In(lack.Field).WithDetails(lack.Details...).WithFix("%s", Command(grant))
-	warning.Grant, warning.Fault = &grant, lack.Fault
+	warning.Grant, warning.MergeKey = &grant, lack.MergeKey
 	return warning
 }
 

@@ -96,7 +96,7 @@ func missing(principal string, needs []Need) problem.List {
 				p.Details = append(p.Details, line)
 			}
 		}
-		p.Grant, p.Fault = &grant, grant.Role+" "+varying.ReplaceAllString(azure.IDKey(grant.Scope), "")
+		p.Grant, p.MergeKey = &grant, grant.Role+" "+varying.ReplaceAllString(azure.IDKey(grant.Scope), "")
 		problems.Add(p)
 	}
 	return problems
@@ -106,6 +106,6 @@ func denied(need Need, name, scope string) *problem.Problem {
 	p := problem.Errorf(problem.Permission, "cannot %s: a deny assignment forbids it", need.purpose()).In(need.Field).
 		WithDetails(fmt.Sprintf("Deny assignment %q at %s denies %s.", name, scope, need.Action)).
 		WithFix("no role overrides a deny assignment: exclude this principal in the deployment stack or managed application that made it")
-	p.Fault = varying.ReplaceAllString(name, "")
+	p.MergeKey = varying.ReplaceAllString(name, "")
 	return p
 }

@@ -14,8 +14,8 @@ import (
 // DefaultFile is read when no other is named.
 const DefaultFile = "azvend.yaml"
 
-// Sources are what a manifest is read from.
-type Sources struct {
+// Inputs are what a manifest is read from.
+type Inputs struct {
 	// Paths are files, folders or globs.
 	Paths  []string
 	Inline string
@@ -31,22 +31,22 @@ type loader struct {
 }
 
 // Load gives the merged tree. It is nil if a file could not be read at all, since further problems would only be side effects.
-func Load(sources Sources) (*value.Value, problem.List) {
+func Load(inputs Inputs) (*value.Value, problem.List) {
 	l := &loader{files: map[string]bool{}}
-	if len(sources.Paths) == 0 && sources.Inline == "" {
-		sources.Paths = []string{DefaultFile}
+	if len(inputs.Paths) == 0 && inputs.Inline == "" {
+		inputs.Paths = []string{DefaultFile}
 	}
 	whole := true
-	for _, path := range sources.Paths {
+	for _, path := range inputs.Paths {
 		whole = l.readPath(path) && whole
 	}
-	if sources.Inline != "" {
-		whole = l.mergeFile(InlineName, []byte(sources.Inline)) && whole
+	if inputs.Inline != "" {
+		whole = l.mergeFile(InlineName, []byte(inputs.Inline)) && whole
 	}
 	if !whole || l.exhausted {
 		return nil, l.problems
 	}
-	l.overrideVars(sources.Vars)
+	l.overrideVars(inputs.Vars)
 	l.admitRequests()
 	l.applyArchetypes()
 	if l.exhausted {

@@ -25,7 +25,7 @@ func load(t *testing.T, files ...string) (*value.Value, problem.List) {
 			t.Fatal(err)
 		}
 	}
-	return Load(Sources{Paths: []string{"."}})
+	return Load(Inputs{Paths: []string{"."}})
 }
 
 func TestEveryWayOfSavingReadsAlike(t *testing.T) {
@@ -103,11 +103,11 @@ func TestFilesMergeUnlessAKeyIsDefinedTwice(t *testing.T) {
 
 func TestVarOverrides(t *testing.T) {
 	inline := "vars: {env: prod, ranges: [a]}"
-	got, problems := Load(Sources{Inline: inline, Vars: []string{"env=${env.X}=1", "ranges=[b, c]"}})
+	got, problems := Load(Inputs{Inline: inline, Vars: []string{"env=${env.X}=1", "ranges=[b, c]"}})
 	if got.Get("vars").String() != `{"env":"${env.X}=1","ranges":["b","c"]}` || problems != nil {
 		t.Errorf("got %v, %v", got, problems)
 	}
-	if _, problems := Load(Sources{Inline: inline, Vars: []string{"evn=test"}}); !strings.Contains(problems.Error(), `did you mean "env"?`) {
+	if _, problems := Load(Inputs{Inline: inline, Vars: []string{"evn=test"}}); !strings.Contains(problems.Error(), `did you mean "env"?`) {
 		t.Errorf("got %q", problems)
 	}
 }

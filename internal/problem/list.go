@@ -39,21 +39,21 @@ func (l List) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Merged gives errors first, in file order, with one fault across many steps as one problem with a count.
+// Merged gives errors first, in file order, with what many steps have in common as one problem with a count.
 func (l List) Merged() List {
-	type fault struct {
+	type sameness struct {
 		severity Severity
 		cause    Cause
 		position Position
 		text     string
 	}
 	merged := List{}
-	first := map[fault]*Problem{}
-	steps := map[fault]map[string]bool{}
+	first := map[sameness]*Problem{}
+	steps := map[sameness]map[string]bool{}
 	for _, p := range l {
-		key := fault{p.Severity, p.Cause, p.Position, p.Message}
-		if p.Fault != "" {
-			key = fault{severity: p.Severity, cause: p.Cause, text: p.Fault}
+		key := sameness{p.Severity, p.Cause, p.Position, p.Message}
+		if p.MergeKey != "" {
+			key = sameness{severity: p.Severity, cause: p.Cause, text: p.MergeKey}
 		}
 		if first[key] == nil {
 			kept := *p

@@ -17,7 +17,7 @@ const (
 	Warning Severity = "warning"
 )
 
-// Cause names the kind of fault, so that a reader knows whose it is to fix.
+// Cause names the kind of problem, so that a reader knows whose it is to fix.
 type Cause string
 
 // The causes of the JSON report.
@@ -78,13 +78,13 @@ type Problem struct {
 	Grant         *Grant   `json:"grant,omitempty"`
 	CorrelationID string   `json:"correlationId,omitempty"`
 	Link          string   `json:"link,omitempty"`
-	// Count is the number of steps with this fault, when there are several.
+	// Count is the number of steps with this problem, when there are several.
 	Count int `json:"count,omitempty"`
 
 	// Field is a path in the step's input, such as "azureDevOps.pool". The engine turns it into a Position.
 	Field string `json:"-"`
-	// Fault is equal for problems that are one fault seen by different steps. It defaults to the message.
-	Fault string `json:"-"`
+	// MergeKey is equal where different steps have met the same problem. It defaults to the message.
+	MergeKey string `json:"-"`
 }
 
 // Errorf makes a problem that stops the run.
@@ -108,7 +108,7 @@ func (p Problem) At(position Position) *Problem {
 	return &p
 }
 
-// In names the field of the step's input that is at fault.
+// In names the field of the step's input that is wrong.
 func (p Problem) In(field string) *Problem {
 	p.Field = field
 	return &p

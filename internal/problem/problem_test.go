@@ -30,7 +30,7 @@ func TestFromFindsWrappedProblems(t *testing.T) {
 func TestOneFaultInManyStepsIsOneProblemWithACount(t *testing.T) {
 	list := List{Warnf(Network, "no NAT gateway")}
 	for i := range 50 {
-		list.Add(&Problem{Severity: Error, Cause: Image, Step: fmt.Sprint(i), Message: fmt.Sprint("group ", i), Fault: "tag 9"})
+		list.Add(&Problem{Severity: Error, Cause: Image, Step: fmt.Sprint(i), Message: fmt.Sprint("group ", i), MergeKey: "tag 9"})
 	}
 	merged := list.Merged().Merged()
 	if len(merged) != 2 || merged[0].Count != 50 || merged[1].Severity != Warning {

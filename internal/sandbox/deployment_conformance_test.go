@@ -38,8 +38,8 @@ type corpusCase struct {
 	Outputs *template.Node
 	// Makes is a resource that exists afterwards.
 	Makes string
-	// Fault is a part of the error, for a template that Azure would not deploy.
-	Fault string
+	// WantError is a part of the error, for a template that Azure would not deploy.
+	WantError string
 }
 
 func readJSONFile(t *testing.T, file string, into any) {
@@ -74,7 +74,7 @@ func TestConformancePublicTemplatesDeploy(t *testing.T) {
 func (c corpusCase) check(t *testing.T) {
 	bundle, problems := template.Load(t.Context(), filepath.Join(publicTemplates, c.Template))
 	if bundle == nil {
-		if c.Fault == "" || !strings.Contains(problems.Error(), c.Fault) {
+		if c.WantError == "" || !strings.Contains(problems.Error(), c.WantError) {
 			t.Fatal(problems)
 		}
 		return
@@ -94,8 +94,8 @@ func (c corpusCase) check(t *testing.T) {
 	if c.Scope != corpusGroup {
 		body["location"] = defaultLocation
 	}
-	if c.Fault != "" {
-		d.refused(deploymentAt(c.Scope, "corpus"), body, c.Fault)
+	if c.WantError != "" {
+		d.refused(deploymentAt(c.Scope, "corpus"), body, c.WantError)
 		return
 	}
 	outputs := d.put(deploymentAt(c.Scope, "corpus"), body).Get("properties", "outputs")

@@ -16,7 +16,7 @@ func CheckID(text, resourceType, field string) *problem.Problem {
 
 // CheckSecret keeps a credential out of the manifest, and in one piece.
 func CheckSecret(credential value.Sensitive, field string) *problem.Problem {
-	if !credential.IsSet() || credential.Source() != nil {
+	if !credential.IsSet() || credential.SecretRef() != nil {
 		return nil
 	}
 	return problem.Invalid(field, "declare it under secrets, and write ${secrets.KEY} alone here", "%s must be a secret", field)

@@ -102,7 +102,7 @@ func (s orphanReport) Plan(ctx context.Context, input *value.Value) engine.Chang
 	for _, p := range change.Problems {
 		if p.Severity == problem.Error {
 			p = problem.Warnf(p.Cause, "could not look for orphans everywhere").WithDetails(p.Message)
-			p.Fault = p.Message
+			p.MergeKey = p.Message
 		}
 		warnings.Add(p)
 	}

@@ -107,7 +107,7 @@ func (r *resolver) join(parts []Part, at problem.Position) *Value {
 		switch {
 		case part.Reference != nil:
 			kind, size = Expression, size+len(part.Reference.Text)
-		case part.Source != nil && kind == String:
+		case part.SecretRef != nil && kind == String:
 			kind = Secret
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Source is where a secret lives. The tree holds this, never the secret's text.
-type Source struct {
+// SecretRef is where a secret lives. The tree holds this, never the secret's text.
+type SecretRef struct {
 	// Key is the secret's key in the manifest.
 	Key string
 	// VaultID and Name are set for a Key Vault secret.
@@ -19,14 +19,14 @@ type Source struct {
 }
 
 // SecretFrom makes the value of a secret.
-func SecretFrom(source *Source) *Value {
-	return &Value{Kind: Secret, Parts: []Part{{Source: source}}}
+func SecretFrom(ref *SecretRef) *Value {
+	return &Value{Kind: Secret, Parts: []Part{{SecretRef: ref}}}
 }
 
 // HoldsSecret reports a secret at or below v, also one that is joined to a reference.
 func (v *Value) HoldsSecret() bool {
 	return !v.Walk(func(node *Value) bool {
-		return !slices.ContainsFunc(node.Parts, func(part Part) bool { return part.Source != nil })
+		return !slices.ContainsFunc(node.Parts, func(part Part) bool { return part.SecretRef != nil })
 	})
 }
 
@@ -51,42 +51,42 @@ func (s Sensitive) IsSet() bool { return len(s.parts) > 0 }
 
 // Plain gives the text, unless it holds a secret.
 func (s Sensitive) Plain() (string, bool) {
-	if len(s.parts) == 1 && s.parts[0].Source == nil {
+	if len(s.parts) == 1 && s.parts[0].SecretRef == nil {
 		return s.parts[0].Text, true
 	}
 	return "", !s.IsSet()
 }
 
-// Source gives the secret if the field is exactly one, or else nil.
-func (s Sensitive) Source() *Source {
+// SecretRef gives the secret if the field is exactly one, or else nil.
+func (s Sensitive) SecretRef() *SecretRef {
 	if len(s.parts) != 1 {
 		return nil
 	}
-	return s.parts[0].Source
+	return s.parts[0].SecretRef
 }
 
 // Reveal reads the secrets and gives the whole text.
 func (s Sensitive) Reveal(ctx context.Context) (string, error) {
-	return s.join(func(source *Source) (string, error) { return source.Read(ctx) })
+	return s.join(func(ref *SecretRef) (string, error) { return ref.Read(ctx) })
 }
 
 // Fingerprint gives text that changes when a secret in the field is rotated, and says nothing about the secret.
 func (s Sensitive) Fingerprint(ctx context.Context) (string, error) {
-	return s.join(func(source *Source) (string, error) {
-		revision, err := source.Revision(ctx)
-		return "${" + source.Key + "@" + revision + "}", err
+	return s.join(func(ref *SecretRef) (string, error) {
+		revision, err := ref.Revision(ctx)
+		return "${" + ref.Key + "@" + revision + "}", err
 	})
 }
 
 // JSONSchemaAlias makes the field look like a string to editors.
 func (Sensitive) JSONSchemaAlias() any { return "" }
 
-func (s Sensitive) join(spell func(*Source) (string, error)) (string, error) {
+func (s Sensitive) join(spell func(*SecretRef) (string, error)) (string, error) {
 	var joined strings.Builder
 	for _, part := range s.parts {
 		joined.WriteString(part.Text)
-		if part.Source != nil {
-			text, err := spell(part.Source)
+		if part.SecretRef != nil {
+			text, err := spell(part.SecretRef)
 			if err != nil {
 				return "", err
 			}

@@ -54,7 +54,7 @@ type Entry struct {
 type Part struct {
 	Text      string
 	Reference *Reference
-	Source    *Source
+	SecretRef *SecretRef
 }
 
 // Fields builds a map. Nil values are left out.

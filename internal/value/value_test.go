@@ -20,7 +20,7 @@ func fromJSON(t *testing.T, document string) *Value {
 	return v
 }
 
-var password = &Source{
+var password = &SecretRef{
 	Key:      "password",
 	Read:     func(context.Context) (string, error) { return "hunter22", nil },
 	Revision: func(context.Context) (string, error) { return "7", nil },
@@ -142,7 +142,7 @@ func TestDecodeRefuses(t *testing.T) {
 func TestOnlyFieldsThatSaySoTakeUnknownsAndSecrets(t *testing.T) {
 	var got settings
 	complete, problems := Decode(Object(Fields{"name": Text("a"), "subnet": PendingOutput(), "private": SecretFrom(password)}), &got)
-	if _, known := got.Subnet.Get(); !complete || known || got.Private.Source() != password || problems != nil {
+	if _, known := got.Subnet.Get(); !complete || known || got.Private.SecretRef() != password || problems != nil {
 		t.Errorf("complete %v, known %v, %v", complete, known, problems)
 	}
 	if complete, _ := Decode(Object(Fields{"name": PendingOutput()}), &got); complete {

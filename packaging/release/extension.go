@@ -37,7 +37,7 @@ func (r *release) extension() error {
 	}
 	// tfx only warns about an invalid task, and exits with 0.
 	if strings.Contains(strings.ToLower(output), "warning") {
-		return fmt.Errorf("tfx found a fault:\n%s", output)
+		return fmt.Errorf("tfx found a problem:\n%s", output)
 	}
 	info, err := os.Stat(vsix)
 	if err == nil && info.Size() > largestExtension {

@@ -38,6 +38,6 @@ func TestConformanceALostReplyToAnyWrite(t *testing.T) {
 	each(t, sharedToRepeat(), atEveryWrite(lostReplies))
 }
 
-func TestConformanceHostileSeeds(t *testing.T) { inHostileWeather(t, allShared()) }
+func TestConformanceHostileSeeds(t *testing.T) { withHostileSeeds(t, allShared()) }
 
 func TestConformanceTwoIdenticalRunsAtOnce(t *testing.T) { each(t, allShared(), twiceAtOnce) }

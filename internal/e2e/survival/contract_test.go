@@ -100,9 +100,9 @@ func TestContractAfterALostReply(t *testing.T) {
 	each(t, slices.Concat(applies, destroys), atEveryWrite(lostReplies))
 }
 
-func TestContractInHostileWeather(t *testing.T) {
+func TestContractWithHostileSeeds(t *testing.T) {
 	applies, destroys := kinds(t)
-	inHostileWeather(t, slices.Concat(applies, destroys))
+	withHostileSeeds(t, slices.Concat(applies, destroys))
 }
 
 func TestContractBesideAnotherRun(t *testing.T) {

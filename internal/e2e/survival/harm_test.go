@@ -150,8 +150,8 @@ func atEveryWrite(harms []harm) func(*testing.T, scenario) {
 	}
 }
 
-// inHostileWeather deals the seeds out among the scenarios, or under -thorough gives each scenario all of them.
-func inHostileWeather(t *testing.T, scenarios []scenario) {
+// withHostileSeeds deals the seeds out among the scenarios, or under -thorough gives each scenario all of them.
+func withHostileSeeds(t *testing.T, scenarios []scenario) {
 	first, stride := map[string]int64{}, int64(1)
 	if !*thorough {
 		stride = int64(len(scenarios))

@@ -45,7 +45,7 @@ func toRepeat() []scenario {
 
 func TestAKillAfterAnyWrite(t *testing.T)     { each(t, toRepeat(), atEveryWrite(kills)) }
 func TestALostReplyToAnyWrite(t *testing.T)   { each(t, toRepeat(), atEveryWrite(lostReplies)) }
-func TestHostileSeeds(t *testing.T)           { inHostileWeather(t, scenarios) }
+func TestHostileSeeds(t *testing.T)           { withHostileSeeds(t, scenarios) }
 func TestTwoIdenticalRunsAtOnce(t *testing.T) { each(t, scenarios, twiceAtOnce) }
 
 // A roll that is killed and then called off must leave no agent disabled, stopped or missing.

@@ -72,7 +72,7 @@ func (r registryEntry) Check() problem.List {
 	case !byIdentity && !byPassword:
 		return problem.List{problem.Errorf(problem.Manifest, "a registry is pulled from with either an identity or a password").
 			WithFix("give id, or else server, username and password; a public registry needs no entry")}
-	case byPassword && r.Password.Source() == nil:
+	case byPassword && r.Password.SecretRef() == nil:
 		return problem.List{problem.Errorf(problem.Manifest, "password must be a secret").In("password").
 			WithFix("declare it under secrets, and write ${secrets.KEY} alone here")}
 	}

@@ -151,7 +151,7 @@ func (m *member) explainOffline(ctx context.Context) error {
 	p := problem.Errorf(problem.Registration, "agent %s did not come online in %s", m.wanted.AgentName(m.index), m.roster).
 		In(m.template.Pool.Key()).WithDetails(m.wanted.Evidence(ctx)...).
 		WithFix("correct what the log names; check that the image runs an agent, and that the subnet has a way out, such as a NAT gateway")
-	p.Fault = "offline " + m.roster.String() + " " + m.in.Image.Partial()
+	p.MergeKey = "offline " + m.roster.String() + " " + m.in.Image.Partial()
 	p.Link = m.env.Azure.Cloud().PortalLink(m.wanted.GroupID(m.index))
 	return p
 }

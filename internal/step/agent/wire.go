@@ -127,7 +127,7 @@ func (w wiring) allowRegistering(v *value.Value) {
 	if pool == nil {
 		return
 	}
-	if secret := pool.Secret.Source(); secret != nil && secret.VaultID != "" {
+	if secret := pool.Secret.SecretRef(); secret != nil && secret.VaultID != "" {
 		scope := value.Text(secret.VaultID + "/secrets/" + secret.Name).At(w.e.Tree.Get(pool.Key()).Where())
 		node := w.grant(v, secretGrant, strings.ToLower(path.Base(secret.VaultID)+"."+secret.Name), scope, value.Text("Key Vault Secrets User"))
 		w.b.After(node, func() []address.Address { return w.b.Prerequisites(w.e) })

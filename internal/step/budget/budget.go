@@ -143,13 +143,13 @@ const noBudgetsYet = "Cost Management does not serve the subscription yet"
 // https://github.com/Azure/terraform-azurerm-lz-vending/issues/394
 func (p planner) tooNewForBudgets(err error, scope string) bool {
 	refusal, ok := azure.AsError(err)
-	return ok && (strings.Contains(refusal.Message, "offer type") || refusal.Has("RBACAccessDenied") && p.env.Azure.Spreading(scope))
+	return ok && (strings.Contains(refusal.Message, "offer type") || refusal.Has("RBACAccessDenied") && p.env.Azure.Propagating(scope))
 }
 
 func budgetRefused(err error) problem.List {
 	refusal, _ := azure.AsError(err)
 	warning := problem.Warnf(problem.Billing, "the budget was not made: %s", noBudgetsYet).WithDetails(refusal.Message).
 		WithFix("run again later: a new subscription can take 48 hours, and some offers never get budgets")
-	warning.Fault = noBudgetsYet
+	warning.MergeKey = noBudgetsYet
 	return problem.List{warning}
 }

@@ -109,7 +109,7 @@ func (d *deployer) mayPass(failures []*azure.Error, since time.Time) bool {
 	const principalLimit = time.Minute
 	lasting := func(failure *azure.Error) bool {
 		denials := failure.Denials()
-		late := len(denials) > 0 && !slices.ContainsFunc(denials, func(denial azure.Denial) bool { return !d.env.Azure.Spreading(denial.Scope) })
+		late := len(denials) > 0 && !slices.ContainsFunc(denials, func(denial azure.Denial) bool { return !d.env.Azure.Propagating(denial.Scope) })
 		return !isPassing(failure) && !late && (!failure.Has("PrincipalNotFound") || time.Since(since) > principalLimit)
 	}
 	return len(failures) > 0 && !slices.ContainsFunc(failures, lasting)

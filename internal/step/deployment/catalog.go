@@ -115,14 +115,14 @@ type source struct {
 	publisher address.Address
 }
 
-// shelf is a library with its resource group, which is blank while unknown.
-type shelf struct {
+// placedLibrary is a library with its resource group, which is blank while unknown.
+type placedLibrary struct {
 	Library
 	group string
 	env   *step.Env
 }
 
-func (s shelf) offered(name string) []string {
+func (s placedLibrary) offered(name string) []string {
 	var versions []string
 	for _, offer := range s.Offers {
 		if strings.EqualFold(offer.Name, name) {
@@ -133,7 +133,7 @@ func (s shelf) offered(name string) []string {
 }
 
 // versions lists what is published and what is about to be.
-func (s shelf) versions(ctx context.Context, name string) ([]string, error) {
+func (s placedLibrary) versions(ctx context.Context, name string) ([]string, error) {
 	if s.group == "" {
 		return s.offered(name), nil
 	}
@@ -148,7 +148,7 @@ func (s shelf) versions(ctx context.Context, name string) ([]string, error) {
 }
 
 // fetch gives the version that a reference means in this library.
-func (s shelf) fetch(ctx context.Context, r Reference) (source, error) {
+func (s placedLibrary) fetch(ctx context.Context, r Reference) (source, error) {
 	version := r.Version
 	if r.within != nil {
 		versions, err := s.versions(ctx, r.Name)
@@ -181,7 +181,7 @@ func (s shelf) fetch(ctx context.Context, r Reference) (source, error) {
 	return found, s.explain(ctx, err, found.id, "read template spec "+found.label)
 }
 
-func (s shelf) read(ctx context.Context, id string) (*Template, error) {
+func (s placedLibrary) read(ctx context.Context, id string) (*Template, error) {
 	return azure.Cached(ctx, s.env.Azure, azure.IDKey(id), func(ctx context.Context) (*Template, error) {
 		version, err := s.env.Azure.SpecVersion(ctx, id)
 		if err != nil {
@@ -198,7 +198,7 @@ func readNeed(id, why string) diagnose.Need {
 	return diagnose.Need{Action: azure.ReadSpecAction, Scope: id, Field: "spec", Why: why}
 }
 
-func (s shelf) explain(ctx context.Context, err error, id, why string) error {
+func (s placedLibrary) explain(ctx context.Context, err error, id, why string) error {
 	if err == nil {
 		return nil
 	}
@@ -206,7 +206,7 @@ func (s shelf) explain(ctx context.Context, err error, id, why string) error {
 }
 
 // absent says which part of a reference is wrong: the version, the spec or the library's group.
-func (s shelf) absent(ctx context.Context, r Reference) error {
+func (s placedLibrary) absent(ctx context.Context, r Reference) error {
 	versions, err := s.versions(ctx, r.Name)
 	if err != nil {
 		return err

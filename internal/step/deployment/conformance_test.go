@@ -28,7 +28,7 @@ type corpusCase struct {
 		ID   string
 		Body json.RawMessage
 	}
-	Makes, Fault string
+	Makes, WantError string
 }
 
 func TestConformancePublicTemplatesPublishAndDeploy(t *testing.T) {
@@ -72,7 +72,7 @@ func (c corpusCase) check(t *testing.T, w *clitest.World, corpus string) {
 		admin(t, w, http.MethodPut, outside.ID, string(outside.Body))
 	}
 	manifest := c.manifest(corpus) + specs
-	if c.Fault != "" {
+	if c.WantError != "" {
 		c.wantFault(t, w.Do("apply", manifest))
 		return
 	}
@@ -108,7 +108,7 @@ func (c corpusCase) manifest(corpus string) string {
 
 func (c corpusCase) wantFault(t *testing.T, result clitest.Result) {
 	// azvend reads the vault itself, before Azure is asked to.
-	fault := strings.Replace(c.Fault, "KeyVaultParameterReferenceNotFound", "Microsoft.KeyVault/vaults", 1)
+	fault := strings.Replace(c.WantError, "KeyVaultParameterReferenceNotFound", "Microsoft.KeyVault/vaults", 1)
 	if fault == "" || !result.Problems.Failed() || !strings.Contains(result.Problems.Error(), fault) {
 		t.Fatalf("want the fault %q, got exit code %d and:\n%v", fault, result.Exit, result.Problems)
 	}

@@ -55,10 +55,10 @@ func (t *Template) parameters(file *template.Node, inline *value.Value, spell sp
 
 // toEntry leaves a whole Key Vault secret for Azure to read, so that it never passes through this machine.
 func toEntry(v *value.Value, spell speller) *template.Node {
-	if source := v.Sensitive().Source(); source != nil && source.VaultID != "" {
+	if ref := v.Sensitive().SecretRef(); ref != nil && ref.VaultID != "" {
 		return template.Object(member("reference", template.Object(
-			member("keyVault", template.Object(member("id", template.String(source.VaultID)))),
-			member("secretName", template.String(source.Name)),
+			member("keyVault", template.Object(member("id", template.String(ref.VaultID)))),
+			member("secretName", template.String(ref.Name)),
 		)))
 	}
 	if isVaultReference(v) {

@@ -86,7 +86,7 @@ func (d *deployer) forecast(ctx context.Context, problems *problem.List) *templa
 		if p != nil || r.Group == "" {
 			return nil, problem.Errorf(problem.Template, "%s is not the ID of a template spec version", id)
 		}
-		linked, err := d.shelfAt(r.Group).fetch(ctx, r)
+		linked, err := d.libraryAt(r.Group).fetch(ctx, r)
 		for _, p := range unlessPremature(problem.From(err), d.makers()) {
 			problems.Add(p.In(d.in.sourceField()).WithDetails(d.source.label + " links it."))
 		}

@@ -32,13 +32,13 @@ func (d *deployer) resolve(ctx context.Context) (source, error) {
 		return source{}, p
 	}
 	if r.Group != "" {
-		return d.shelfAt(r.Group).fetch(ctx, r)
+		return d.libraryAt(r.Group).fetch(ctx, r)
 	}
-	shelves := d.shelves(r.Library)
-	if len(shelves) == 1 {
-		return shelves[0].fetch(ctx, r)
+	libraries := d.libraries(r.Library)
+	if len(libraries) == 1 {
+		return libraries[0].fetch(ctx, r)
 	}
-	nearest, err := d.nearest(ctx, shelves, r)
+	nearest, err := d.nearest(ctx, libraries, r)
 	if err != nil {
 		return source{}, err
 	}
@@ -47,17 +47,17 @@ func (d *deployer) resolve(ctx context.Context) (source, error) {
 	return found, err
 }
 
-func (d *deployer) shelves(key string) []shelf {
-	var shelves []shelf
+func (d *deployer) libraries(key string) []placedLibrary {
+	var libraries []placedLibrary
 	for _, library := range d.catalog.named(key) {
-		s := shelf{Library: library, env: d.env}
+		s := placedLibrary{Library: library, env: d.env}
 		group, _ := d.in.Libraries[library.Key].Get()
 		if id, err := azure.ParseID(group); err == nil {
 			s.group = id.String()
 		}
-		shelves = append(shelves, s)
+		libraries = append(libraries, s)
 	}
-	return shelves
+	return libraries
 }
 
 // libraryNeeds are the rights to read the spec in each library that may hold it.
@@ -66,16 +66,16 @@ func (d *deployer) libraryNeeds() (needs []diagnose.Need) {
 	if r.Group != "" {
 		return []diagnose.Need{readNeed(r.Group, "")}
 	}
-	for _, s := range d.shelves(r.Library) {
+	for _, s := range d.libraries(r.Library) {
 		needs = append(needs, readNeed(s.group, ""))
 	}
 	return needs
 }
 
-// shelfAt gives the library in a resource group, with what the manifest publishes there.
-func (d *deployer) shelfAt(group string) shelf {
-	merged := shelf{group: group, env: d.env}
-	for _, s := range d.shelves("") {
+// libraryAt gives the library in a resource group, with what the manifest publishes there.
+func (d *deployer) libraryAt(group string) placedLibrary {
+	merged := placedLibrary{group: group, env: d.env}
+	for _, s := range d.libraries("") {
 		if azure.SameID(s.group, group) {
 			merged.Offers = append(merged.Offers, s.Offers...)
 		}
@@ -84,12 +84,12 @@ func (d *deployer) shelfAt(group string) shelf {
 }
 
 // nearest gives the best-ranked library that holds a spec of that name, whatever its versions.
-func (d *deployer) nearest(ctx context.Context, shelves []shelf, r Reference) (shelf, error) {
-	ranked := map[int][]shelf{}
-	for _, s := range shelves {
+func (d *deployer) nearest(ctx context.Context, libraries []placedLibrary, r Reference) (placedLibrary, error) {
+	ranked := map[int][]placedLibrary{}
+	for _, s := range libraries {
 		rank, err := d.rank(ctx, s)
 		if err != nil {
-			return shelf{}, d.env.Explain(ctx, err, "spec")
+			return placedLibrary{}, d.env.Explain(ctx, err, "spec")
 		}
 		ranked[rank] = append(ranked[rank], s)
 	}
@@ -97,21 +97,21 @@ func (d *deployer) nearest(ctx context.Context, shelves []shelf, r Reference) (s
 		holders, err := holding(ctx, ranked[rank], r.Name)
 		switch {
 		case err != nil:
-			return shelf{}, err
+			return placedLibrary{}, err
 		case len(holders) == 1:
 			return holders[0], nil
 		case len(holders) > 1:
-			return shelf{}, problem.Errorf(problem.Conflict, "the libraries %s and %s both hold %s, and neither is nearer to this deployment", holders[0].Key, holders[1].Key, r.Name).
+			return placedLibrary{}, problem.Errorf(problem.Conflict, "the libraries %s and %s both hold %s, and neither is nearer to this deployment", holders[0].Key, holders[1].Key, r.Name).
 				In("spec").WithFix("name the library, as in %s/%s", holders[0].Key, r)
 		}
 	}
-	return shelf{}, problem.Errorf(problem.NotFound, "there is no template spec %s", r.Name).In("spec").
+	return placedLibrary{}, problem.Errorf(problem.NotFound, "there is no template spec %s", r.Name).In("spec").
 		WithDetails("looked in the libraries " + strings.Join(d.catalog.keys(), ", ")).WithFix(`correct the name ("azvend specs" lists them), or publish it`)
 }
 
-func holding(ctx context.Context, shelves []shelf, name string) ([]shelf, error) {
-	var holders []shelf
-	for _, s := range shelves {
+func holding(ctx context.Context, libraries []placedLibrary, name string) ([]placedLibrary, error) {
+	var holders []placedLibrary
+	for _, s := range libraries {
 		versions := s.offered(name)
 		if versions == nil {
 			var err error
@@ -127,7 +127,7 @@ func holding(ctx context.Context, shelves []shelf, name string) ([]shelf, error)
 }
 
 // rank orders libraries: those above the target, nearest first, then those with no group, and last the others.
-func (d *deployer) rank(ctx context.Context, s shelf) (int, error) {
+func (d *deployer) rank(ctx context.Context, s placedLibrary) (int, error) {
 	if s.ManagementGroup == "" {
 		return rankUngrouped, nil
 	}

@@ -160,7 +160,7 @@ func (in input) scopeExists() bool {
 
 func (in input) inGroup() bool { return in.Place != nil && in.Place.ResourceGroup != "" }
 
-// scopeField is the key to blame for a fault in the scope.
+// scopeField is the key to blame for a problem with the scope.
 func (in input) scopeField() string {
 	switch {
 	case in.Place != nil:
@@ -172,7 +172,7 @@ func (in input) scopeField() string {
 	}
 }
 
-// sourceField is the key to blame for a fault in the template.
+// sourceField is the key to blame for a problem with the template.
 func (in input) sourceField() string {
 	if in.Spec != "" {
 		return "spec"

@@ -93,16 +93,16 @@ func (d *deployer) onlyStopsDryRun(ctx context.Context, failure *azure.Error) bo
 		action := strings.ToLower(denial.Action)
 		return !d.env.Previews() && !strings.HasSuffix(action, "/validate/action") && !strings.HasSuffix(action, "/whatif/action") &&
 			len(d.env.Unpromised(ctx, diagnose.Need{Action: denial.Action, Scope: denial.Scope})) > 0 &&
-			!d.env.Azure.Spreading(denial.Scope) && !d.env.Azure.RecentlyGranted(ctx, denial.Action, denial.Scope, false)
+			!d.env.Azure.Propagating(denial.Scope) && !d.env.Azure.RecentlyGranted(ctx, denial.Action, denial.Scope, false)
 	})
 }
 
 func notPreviewed(err error) *problem.Problem {
 	p := problem.Warnf(problem.Permission, "could not ask Azure's what-if, so only the local checks were made").WithDetails(err.Error()).
 		WithFix("give the planner Microsoft.Resources/deployments/whatIf/action, and any secret that the deployment takes")
-	p.Fault = "what-if"
+	p.MergeKey = "what-if"
 	if unset, ok := errors.AsType[*problem.Problem](err); ok && unset.Cause == problem.Manifest {
-		p.Cause, p.Details, p.Fix, p.Fault = unset.Cause, []string{unset.Message}, unset.Fix, unset.Message
+		p.Cause, p.Details, p.Fix, p.MergeKey = unset.Cause, []string{unset.Message}, unset.Fix, unset.Message
 	}
 	return p
 }

@@ -163,10 +163,10 @@ func (p planner) putAssignment(ctx context.Context, wanted azure.RoleAssignment)
 	// A principal that never appears is more likely a slip than slow, so it is given less time than a new scope.
 	const principalLimit = 3 * time.Minute
 	start := time.Now()
-	wait := azure.Wait{For: "the principal and the role to be known at the scope", Limit: azure.SpreadLimit}
+	wait := azure.Wait{For: "the principal and the role to be known at the scope", Limit: azure.PropagationLimit}
 	err := azure.RetryIf(ctx, wait, func(ctx context.Context) error { return p.env.Azure.PutRoleAssignment(ctx, wanted) }, func(err error) bool {
 		return azure.HasCode(err, "PrincipalNotFound") && time.Since(start) < principalLimit ||
-			azure.HasCode(err, "RoleAssignmentScopeNotAssignableToRoleDefinition", "RoleDefinitionDoesNotExist") && p.env.Azure.Spreading(wanted.Scope)
+			azure.HasCode(err, "RoleAssignmentScopeNotAssignableToRoleDefinition", "RoleDefinitionDoesNotExist") && p.env.Azure.Propagating(wanted.Scope)
 	})
 	switch {
 	case azure.HasCode(err, "RoleAssignmentExists"):

@@ -53,10 +53,10 @@ func (p planner) findRole(ctx context.Context, in input, scope string) (azure.Ro
 	} else {
 		// A management group's custom role takes a while to reach a new subscription.
 		// https://github.com/Azure/Azure-Landing-Zones/issues/4071
-		wait := azure.Wait{For: "the role " + name + " to reach the subscription", Limit: azure.SpreadLimit}
+		wait := azure.Wait{For: "the role " + name + " to reach the subscription", Limit: azure.PropagationLimit}
 		err = azure.RetryIf(ctx, wait, func(ctx context.Context) error { return lookAt(ctx, "/", step.ListingScope(scope), scope) },
 			func(err error) bool {
-				return isMissingRole(err) && engine.Applying(ctx) && p.env.Azure.Spreading(scope)
+				return isMissingRole(err) && engine.Applying(ctx) && p.env.Azure.Propagating(scope)
 			})
 	}
 	// A right that is missing shows in the check for the write, and a deployment may be about to make the role.

@@ -66,15 +66,15 @@ func (s *Secrets) Declare(b *step.Builder, declared value.Entry, tree *value.Val
 		b.Fixed(setting.Value, setting.Key)
 	}
 	if use.variable = settings.Env; use.variable != "" {
-		return value.SecretFrom(s.environmentSource(use, settings.Revision))
+		return value.SecretFrom(s.environmentRef(use, settings.Revision))
 	}
-	return value.SecretFrom(s.vaultSource(use, settings))
+	return value.SecretFrom(s.vaultRef(use, settings))
 }
 
-func (s *Secrets) environmentSource(use *secretUse, revision string) *value.Source {
+func (s *Secrets) environmentRef(use *secretUse, revision string) *value.SecretRef {
 	text := s.env.Getenv(use.variable)
 	s.env.Mask(text)
-	return &value.Source{
+	return &value.SecretRef{
 		Key:      use.key,
 		Revision: func(context.Context) (string, error) { return revision, nil },
 		Read: func(context.Context) (string, error) {
@@ -86,11 +86,11 @@ func (s *Secrets) environmentSource(use *secretUse, revision string) *value.Sour
 	}
 }
 
-func (s *Secrets) vaultSource(use *secretUse, settings Settings) *value.Source {
+func (s *Secrets) vaultRef(use *secretUse, settings Settings) *value.SecretRef {
 	vault, _ := azure.ParseID(settings.KeyVault) // Check has reported a bad one.
-	source := &value.Source{Key: use.key, VaultID: vault.String(), Name: settings.Name}
-	if source.Name == "" {
-		source.Name = use.key
+	ref := &value.SecretRef{Key: use.key, VaultID: vault.String(), Name: settings.Name}
+	if ref.Name == "" {
+		ref.Name = use.key
 	}
 	explain := func(ctx context.Context, err error) error {
 		var placed problem.List
@@ -99,15 +99,15 @@ func (s *Secrets) vaultSource(use *secretUse, settings Settings) *value.Source {
 		}
 		return placed.Err()
 	}
-	source.Revision = func(ctx context.Context) (string, error) {
-		version, err := s.env.Azure.SecretVersion(ctx, source.VaultID, source.Name)
+	ref.Revision = func(ctx context.Context) (string, error) {
+		version, err := s.env.Azure.SecretVersion(ctx, ref.VaultID, ref.Name)
 		return version, explain(ctx, err)
 	}
-	source.Read = func(ctx context.Context) (string, error) {
-		secret, err := s.env.Azure.ReadSecret(ctx, source.VaultID, source.Name)
+	ref.Read = func(ctx context.Context) (string, error) {
+		secret, err := s.env.Azure.ReadSecret(ctx, ref.VaultID, ref.Name)
 		return secret.Value, explain(ctx, err)
 	}
-	return source
+	return ref
 }
 
 // Holds reports whether a secret comes from that environment variable.

@@ -82,7 +82,7 @@ func (m *manager) checkCancellations(known directory) problem.List {
 		}
 	}
 	for _, p := range problems {
-		p.Fault = p.Message
+		p.MergeKey = p.Message
 	}
 	return problems
 }

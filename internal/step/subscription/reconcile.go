@@ -149,10 +149,10 @@ func (m *manager) placementNeeds(ctx context.Context, change *engine.Change, gro
 func (m *manager) move(ctx context.Context, id, group string) error {
 	scope := azure.SubscriptionScope(id)
 	// The hierarchy learns of a new subscription later than ARM does.
-	wait := azure.Wait{For: "the new subscription to reach the management groups", Limit: azure.SpreadLimit}
+	wait := azure.Wait{For: "the new subscription to reach the management groups", Limit: azure.PropagationLimit}
 	err := azure.RetryIf(ctx, wait, func(ctx context.Context) error { return m.env.Azure.MoveSubscription(ctx, id, group) }, func(err error) bool {
 		refusal, _ := azure.AsError(err)
-		return m.env.Azure.Spreading(scope) && refusal != nil && slices.Contains([]string{"NotFound", "BadRequest", "SubscriptionNotFound"}, refusal.Code)
+		return m.env.Azure.Propagating(scope) && refusal != nil && slices.Contains([]string{"NotFound", "BadRequest", "SubscriptionNotFound"}, refusal.Code)
 	})
 	if err == nil {
 		m.env.Azure.Changed(scope, time.Now())

@@ -100,7 +100,7 @@ func TestConvergesAfterAKillOrALostReply(t *testing.T) {
 	}
 }
 
-func TestConvergesInHostileWeatherAndBesideAnotherRun(t *testing.T) {
+func TestConvergesWithInjectedFaultsAndBesideAnotherRun(t *testing.T) {
 	const seeds = 3
 	for name, j := range jobs {
 		state, _ := j.calmly(t)

@@ -162,7 +162,7 @@ func (m *manager) awaitAlias(ctx context.Context, in input, alias azure.Alias, c
 			alias = *found
 		}
 		// The right to read an alias is a role that its creator has only just been given.
-		if azure.IsForbidden(err) && time.Since(start) < azure.SpreadLimit {
+		if azure.IsForbidden(err) && time.Since(start) < azure.PropagationLimit {
 			return false, nil
 		}
 		if alias.ProvisioningState == "Failed" {

@@ -37,7 +37,7 @@ func (g GitHub) Check() problem.List {
 		"runners need exactly one credential: a GitHub App or a personal access token")
 	f.Add(step.CheckSecret(g.AppKey, "appKey"))
 	f.Add(step.CheckSecret(g.Token, "token"))
-	key := g.AppKey.Source()
+	key := g.AppKey.SecretRef()
 	f.Refuse(key != nil && key.VaultID == "", "appKey", "move the secret to keyVault", "appKey must be in Key Vault, where each runner reads it at every start")
 	f.Refuse(g.AppID != 0 && scope.IsEnterprise(), "appId", "use token, with the manage_runners:enterprise scope", "a GitHub App cannot register an enterprise's runners")
 	f.Refuse(g.Group != "" && scope.IsRepository(), "group", "remove it, or use the organisation's URL", "a repository has no runner groups")

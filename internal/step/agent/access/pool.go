@@ -71,14 +71,14 @@ type Pool struct {
 // UsesIdentity reports whether the containers need their identity: to register, or to read the secret that does.
 // A nil pool is that of plain container groups.
 func (p *Pool) UsesIdentity() bool {
-	return p != nil && (p.Secret.Source() == nil || p.Secret.Source().VaultID != "")
+	return p != nil && (p.Secret.SecretRef() == nil || p.Secret.SecretRef().VaultID != "")
 }
 
 // Variables gives those that tell an agent where to register, and the name of the one that takes a token.
 // A secret in Key Vault goes by its address alone.
 func (p *Pool) Variables(agent string, cloud azure.Cloud) (plain map[string]string, token string) {
 	plain, token = p.variables(*p, agent)
-	if secret := p.Secret.Source(); secret != nil && secret.VaultID != "" {
+	if secret := p.Secret.SecretRef(); secret != nil && secret.VaultID != "" {
 		plain[runner.EnvSecretURL], _ = cloud.SecretURL(secret.VaultID, secret.Name) // Reading the secret reports a bad name.
 	}
 	return plain, token
@@ -106,8 +106,8 @@ func (p Pool) hasSecret() bool { return p.Secret.IsSet() || p.secretURL != "" }
 
 func (p Pool) signInKey() string {
 	credential := p.secretURL
-	if source := p.Secret.Source(); source != nil {
-		credential = source.Key
+	if ref := p.Secret.SecretRef(); ref != nil {
+		credential = ref.Key
 	}
 	return fmt.Sprint(strings.ToLower(p.url), " ", p.apiURL, " ", p.appID, " ", credential)
 }

@@ -86,7 +86,7 @@ func (all *Pools) Explain(ctx context.Context, p Pool, err error, field string) 
 	for _, found := range problem.From(all.env.Explain(ctx, err, field)) {
 		// The pool, its roles and the set all meet the same refusal.
 		once := *found
-		once.Fault = cmp.Or(once.Fault, once.Message)
+		once.MergeKey = cmp.Or(once.MergeKey, once.Message)
 		p.refine(ctx, all, p, err, &once)
 		problems.Add(&once)
 	}

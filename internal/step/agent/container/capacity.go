@@ -85,7 +85,7 @@ func (s *Template) checkQuota(ctx context.Context, moves []Move) (problems probl
 			p := problem.Errorf(problem.Quota, "the agents need more %s than the quota in %s allows", name, s.location).In("count").
 				WithDetails(fmt.Sprintf("The limit is %g, %g are in use, and the agent sets together add at least %g.", usage.Limit, usage.CurrentValue, total)).
 				WithFix("lower count or cpu, use another location, or ask for more under Quotas in the Azure portal")
-			p.Fault = name + " " + region
+			p.MergeKey = name + " " + region
 			problems.Add(p)
 		}
 	}

@@ -43,8 +43,8 @@ func (d Definition) ExplainRefusal(ctx context.Context, err error, needs ...diag
 		if p.Field == "" {
 			p.Field = fieldsByCause[p.Cause]
 		}
-		if p.Fault == "" {
-			p.Fault = d.withoutMember(p.Message)
+		if p.MergeKey == "" {
+			p.MergeKey = d.withoutMember(p.Message)
 		}
 		placed.Add(p)
 	}

@@ -51,12 +51,12 @@ func (d Definition) NeedsToStart() []diagnose.Need {
 }
 
 func secretNeeds(field string, text value.Sensitive) []diagnose.Need {
-	source := text.Source()
-	if source == nil || source.VaultID == "" {
+	ref := text.SecretRef()
+	if ref == nil || ref.VaultID == "" {
 		return nil
 	}
 	return []diagnose.Need{{
-		Action: azure.ReadSecretAction, Data: true, Scope: source.VaultID + "/secrets/" + source.Name, Field: field, Why: "read secret " + source.Name,
+		Action: azure.ReadSecretAction, Data: true, Scope: ref.VaultID + "/secrets/" + ref.Name, Field: field, Why: "read secret " + ref.Name,
 	}}
 }
 

@@ -40,7 +40,7 @@ func (d Definition) Start(ctx context.Context, body azure.ContainerGroup, old *a
 		return group, err
 	}
 	defer open()
-	wait := azure.Wait{For: "Azure to take the container group", Limit: azure.SpreadLimit, Every: Pause}
+	wait := azure.Wait{For: "Azure to take the container group", Limit: azure.PropagationLimit, Every: Pause}
 	err = azure.RetryIf(ctx, wait, func(ctx context.Context) error {
 		poller, err := d.send(ctx, body, old)
 		if err != nil {
@@ -166,6 +166,6 @@ func (s *Template) pullGrantIsNew(ctx context.Context) bool {
 		}
 		// A caller that may not list them has made none.
 		grants, _ := s.env.Azure.RoleAssignments(azure.Impatient(ctx), registry.ID.Must(), registry.Principal.Must())
-		return slices.ContainsFunc(grants, func(grant azure.RoleAssignment) bool { return time.Since(grant.CreatedOn) < azure.SpreadLimit })
+		return slices.ContainsFunc(grants, func(grant azure.RoleAssignment) bool { return time.Since(grant.CreatedOn) < azure.PropagationLimit })
 	})
 }

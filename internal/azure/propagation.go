@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// SpreadLimit is how long a grant may take to come into force.
+// PropagationLimit is how long a grant may take to come into force.
 // https://learn.microsoft.com/azure/role-based-access-control/troubleshooting
-const SpreadLimit = 10 * time.Minute
+const PropagationLimit = 10 * time.Minute
 
 // changeLog holds when the caller's rights last changed, by scope.
 type changeLog struct {
@@ -20,7 +20,7 @@ type changeLog struct {
 }
 
 // Changed records that the caller gained rights at a scope, by a vend, a move or a grant to the caller itself. Until
-// SpreadLimit after when, a refusal at or under the scope is taken as late rather than missing, and waited for.
+// PropagationLimit after when, a refusal at or under the scope is taken as late rather than missing, and waited for.
 func (c *Client) Changed(scope string, when time.Time) {
 	c.changes.mu.Lock()
 	defer c.changes.mu.Unlock()
@@ -32,12 +32,12 @@ func (c *Client) Changed(scope string, when time.Time) {
 	}
 }
 
-// Spreading reports whether a change at or above the scope may not be in force yet.
-func (c *Client) Spreading(scope string) bool {
+// Propagating reports whether a change at or above the scope may not be in force yet.
+func (c *Client) Propagating(scope string) bool {
 	c.changes.mu.Lock()
 	defer c.changes.mu.Unlock()
 	for key := IDKey(scope); key != ""; key = key[:strings.LastIndex(key, "/")] {
-		if time.Since(c.changes.at[key]) < SpreadLimit {
+		if time.Since(c.changes.at[key]) < PropagationLimit {
 			return true
 		}
 	}
@@ -56,7 +56,7 @@ func (c *Client) RecentlyGranted(ctx context.Context, action, scope string, data
 	assignments, container := c.ownAssignments(ctx, Container(scope))
 	return slices.ContainsFunc(assignments, func(a RoleAssignment) bool {
 		inherited := Within(a.Scope, managementGroups)
-		if time.Since(a.CreatedOn) >= SpreadLimit || !inherited && !Within(scope, a.Scope) {
+		if time.Since(a.CreatedOn) >= PropagationLimit || !inherited && !Within(scope, a.Scope) {
 			return false
 		}
 		// Not c.RoleDefinition: the refused request may be its own read of this role, which would wait for itself.
@@ -108,12 +108,12 @@ func (c *Client) isLate(ctx context.Context, refusal *Error) bool {
 	for _, leaf := range refusal.Leaves() {
 		denials := leaf.Denials()
 		if len(denials) == 0 {
-			if !leaf.Has("SubscriptionNotFound", "AuthorizationFailed") || !c.Spreading(refusal.Resource) {
+			if !leaf.Has("SubscriptionNotFound", "AuthorizationFailed") || !c.Propagating(refusal.Resource) {
 				return false
 			}
 		}
 		for _, denial := range denials {
-			if !c.Spreading(denial.Scope) && !c.RecentlyGranted(ctx, denial.Action, denial.Scope, false) {
+			if !c.Propagating(denial.Scope) && !c.RecentlyGranted(ctx, denial.Action, denial.Scope, false) {
 				return false
 			}
 		}

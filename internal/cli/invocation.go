@@ -16,8 +16,8 @@ import (
 	"github.com/azvend/azvend/internal/step"
 )
 
-// job is a compiled manifest on its way through one command.
-type job struct {
+// invocation is a compiled manifest on its way through one command.
+type invocation struct {
 	*app
 	flags    *runFlags
 	env      *step.Env
@@ -28,51 +28,51 @@ type job struct {
 }
 
 // load reads and compiles the manifest. Its error holds every problem.
-func (a *app) load(flags *runFlags) (*job, error) {
+func (a *app) load(flags *runFlags) (*invocation, error) {
 	a.about.Rehearsal = flags.rehearse
-	j := &job{app: a, flags: flags, env: &step.Env{Options: flags.stepOptions(), Getenv: a.Getenv, Mask: a.mask}}
-	tree, problems := manifest.Load(flags.sources)
+	inv := &invocation{app: a, flags: flags, env: &step.Env{Options: flags.stepOptions(), Getenv: a.Getenv, Mask: a.mask}}
+	tree, problems := manifest.Load(flags.inputs)
 	if tree != nil {
 		var more problem.List
-		j.program, more = compile.Compile(tree, j.env)
+		inv.program, more = compile.Compile(tree, inv.env)
 		problems.Add(more...)
 	}
-	return j, j.admit(problems)
+	return inv, inv.admit(problems)
 }
 
 // admit keeps warnings for the report, and gives an error if any problem is worse.
-func (j *job) admit(problems problem.List) error {
-	j.warnings = slices.Concat(j.warnings, problems).Merged()
-	return j.warnings.Err()
+func (inv *invocation) admit(problems problem.List) error {
+	inv.warnings = slices.Concat(inv.warnings, problems).Merged()
+	return inv.warnings.Err()
 }
 
 // connect signs in, to Azure or to a rehearsal.
-func (j *job) connect(ctx context.Context) error {
-	prepare := j.azureOptions
-	if j.flags.rehearse {
-		prepare = j.rehearsalOptions
+func (inv *invocation) connect(ctx context.Context) error {
+	prepare := inv.azureOptions
+	if inv.flags.rehearse {
+		prepare = inv.rehearsalOptions
 	}
 	options, err := prepare()
 	if err != nil {
 		return err
 	}
-	if j.env.Azure, err = azure.New(options); err != nil {
+	if inv.env.Azure, err = azure.New(options); err != nil {
 		return err
 	}
-	j.env.Doctor = diagnose.New(j.env.Azure)
-	if _, err := j.env.Azure.Caller(ctx); err != nil {
-		return j.conclude(&engine.Result{Problems: j.env.Doctor.Explain(ctx, err)}, exitFailed)
+	inv.env.Doctor = diagnose.New(inv.env.Azure)
+	if _, err := inv.env.Azure.Caller(ctx); err != nil {
+		return inv.conclude(&engine.Result{Problems: inv.env.Doctor.Explain(ctx, err)}, exitFailed)
 	}
 	return nil
 }
 
 // conclude publishes the result, and gives the exit code as the command's error.
-func (j *job) conclude(result *engine.Result, code exitCode) error {
-	result.Problems = slices.Concat(j.warnings, result.Problems).Merged()
-	if j.rehearsal != nil {
-		j.about.Assumptions = j.rehearsal.Assumed()
+func (inv *invocation) conclude(result *engine.Result, code exitCode) error {
+	result.Problems = slices.Concat(inv.warnings, result.Problems).Merged()
+	if inv.rehearsal != nil {
+		inv.about.Assumptions = inv.rehearsal.Assumed()
 	}
-	j.publish(result)
+	inv.publish(result)
 	return code
 }
 
