@@ -8,10 +8,15 @@ formatters:
 
 linters:
   default: standard
-  enable: [depguard, errorlint, misspell, nolintlint, unconvert, usestdlibvars]
+  enable: [depguard, errorlint, forbidigo, misspell, nolintlint, unconvert, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {path: '(internal/step/gate|_test)\.go$', linters: [forbidigo]}
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: '^azure\.PermitRemoval$', msg: a deletion must pass step.Env.Gate}
     errcheck:
       # It fails the test itself, and gives the problem only for a closer look.
       exclude-functions: [(github.com/azvend/azvend/internal/cli/clitest.Result).Problem]
@@ -43,7 +48,7 @@ linters:
           deny: *ours
           allow:
             - github.com/azvend/azvend/internal/compile
-            - github.com/azvend/azvend/internal/step$
+            - github.com/azvend/azvend/internal/step
             - github.com/azvend/azvend/internal/engine
             - github.com/azvend/azvend/internal/address
             - github.com/azvend/azvend/internal/value

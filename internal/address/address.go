@@ -15,7 +15,10 @@ type Address struct {
 // No key may hold a line break, so a key with dots stays one segment.
 const separator = "\n"
 
-const subscriptions = "subscriptions"
+const (
+	subscriptions = "subscriptions"
+	former        = "former"
+)
 
 // New makes an address of segments.
 func New(segments ...string) Address { return Address{}.Child(segments...) }
@@ -35,7 +38,7 @@ func (a Address) Join(other Address) Address { return Address{a.path + other.pat
 func (a Address) Index(i int) Address { return a.Child("[" + strconv.Itoa(i) + "]") }
 
 // Former gives the address of a resource with that name, which was made for a step that now means another one.
-func (a Address) Former(name string) Address { return a.Child("former", name) }
+func (a Address) Former(name string) Address { return a.Child(former, name) }
 
 // Set gives the address of the set that a member is in. Any other address is its own.
 func (a Address) Set() Address {

@@ -62,8 +62,8 @@ func (g Glob) Covers(a Address) bool { return g.whole.MatchString(a.spelled()) }
 // PicksFrom reports whether the glob has an index, and so picks members of the set with that address.
 func (g Glob) PicksFrom(set Address) bool { return g.set != nil && g.set.MatchString(set.spelled()) }
 
-// HasIndex reports whether the glob names members of a set.
-func (g Glob) HasIndex() bool { return g.set != nil }
+// NamesFormer reports whether the glob is for something that a step made before it came to mean another.
+func (g Glob) NamesFormer() bool { return slices.Contains(strings.Split(g.text, "."), former) }
 
 // Reaches reports whether the glob may cover anything in a subscription.
 func (g Glob) Reaches(subscription Address) bool {

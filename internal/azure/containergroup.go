@@ -73,6 +73,10 @@ func (c *Client) ContainerUsages(ctx context.Context, subscription, location str
 // DeleteSubnetLink removes the link that container groups leave on a subnet, which blocks the subnet's deletion.
 // The subnet calls it "acisal", and this API "default": https://github.com/Azure/azure-cli/issues/21637
 func (c *Client) DeleteSubnetLink(ctx context.Context, subnetID string) error {
-	link := ResourceID(subnetID, "Microsoft.ContainerInstance/serviceAssociationLinks", "default")
-	return Delete(ctx, c, link, containerVersion, Wait{For: "the subnet's service association link to be deleted"})
+	return Delete(ctx, c, SubnetLinkID(subnetID), containerVersion, Wait{For: "the subnet's service association link to be deleted"})
+}
+
+// SubnetLinkID is the ID that DeleteSubnetLink deletes.
+func SubnetLinkID(subnetID string) string {
+	return ResourceID(subnetID, "Microsoft.ContainerInstance/serviceAssociationLinks", "default")
 }

@@ -4,6 +4,7 @@ package azure
 type ContainerGroup struct {
 	ID         string                   `json:"id,omitempty"`
 	Location   string                   `json:"location"`
+	ManagedBy  string                   `json:"managedBy,omitempty"`
 	Tags       map[string]string        `json:"tags,omitempty"`
 	Zones      []string                 `json:"zones,omitempty"`
 	Identity   *ContainerIdentity       `json:"identity,omitempty"`

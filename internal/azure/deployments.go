@@ -220,3 +220,6 @@ func (c *Client) DeploymentTargets(ctx context.Context, id string) ([]string, er
 	}
 	return targets, err
 }
+
+// Tracked gives the record's ID and tags.
+func (d *Deployment) Tracked() Tracked { return Tracked{ID: d.ID, Tags: d.Tags} }

@@ -11,6 +11,8 @@ const (
 	groupVersion = "2022-09-01"
 	// GroupType is the resource type of a resource group.
 	GroupType = "Microsoft.Resources/resourceGroups"
+	// TagsType is that of the resource which holds another's tags.
+	TagsType = "Microsoft.Resources/tags"
 )
 
 // Tracked is what a resource group and every resource with a location have in common.
@@ -48,6 +50,15 @@ func (c *Client) Contents(ctx context.Context, scope string) ([]Tracked, error) 
 	return List[Tracked](ctx, c, scope+"/resources", groupVersion)
 }
 
+// Tags reads the tags of a subscription, a group or a resource. One that is absent has none.
+func (c *Client) Tags(ctx context.Context, scope string) (map[string]string, error) {
+	found, err := Find[enveloped[Tracked]](ctx, c, ResourceID(scope, TagsType, "default"), groupVersion)
+	if found == nil {
+		return nil, err
+	}
+	return found.Properties.Tags, nil
+}
+
 // MergeTags sets tags on a subscription, a group or a resource, and leaves its others alone.
 func (c *Client) MergeTags(ctx context.Context, scope string, tags map[string]string) error {
 	return c.patchTags(ctx, scope, armresources.TagsPatchOperationMerge, tags)
@@ -60,7 +71,7 @@ func (c *Client) DeleteTags(ctx context.Context, scope string, tags map[string]s
 
 func (c *Client) patchTags(ctx context.Context, scope string, operation armresources.TagsPatchOperation, tags map[string]string) error {
 	body := armresources.TagsPatchResource{Operation: &operation, Properties: &armresources.Tags{Tags: wireTags(tags)}}
-	poller, err := Begin[struct{}](ctx, c, http.MethodPatch, ResourceID(scope, "Microsoft.Resources/tags", "default"), groupVersion, body)
+	poller, err := Begin[struct{}](ctx, c, http.MethodPatch, ResourceID(scope, TagsType, "default"), groupVersion, body)
 	if err == nil && !poller.Done() {
 		_, err = Await(ctx, Wait{For: "the tags to be written"}, poller)
 	}

@@ -6,15 +6,20 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 )
 
 // ErrReadOnly is the answer to a write whose context did not come from AllowWrites. The write was not sent.
 var ErrReadOnly = errors.New("refused to write while only reading")
 
+// ErrNoPermit is the answer to a request that can delete something, whose context has no permit for it. It was not sent.
+var ErrNoPermit = errors.New("refused to delete what has not passed the removal gate")
+
 type contextKey int
 
 const (
 	writesKey contextKey = iota
+	permitKey
 	onceKey
 	providedKey
 	listenerKey
@@ -27,6 +32,12 @@ const (
 
 // AllowWrites lets requests made with the context change things.
 func AllowWrites(ctx context.Context) context.Context { return context.WithValue(ctx, writesKey, true) }
+
+// PermitRemoval lets requests made with the context delete or cancel the resources with those IDs, update them if they
+// are stacks, and delete in services other than Resource Manager. Only the removal gate may call it.
+func PermitRemoval(ctx context.Context, ids []string) context.Context {
+	return context.WithValue(ctx, permitKey, ids)
+}
 
 func flagged(ctx context.Context, key contextKey) bool { return ctx.Value(key) != nil }
 
@@ -51,9 +62,29 @@ func (c *Client) onlyReads(req *http.Request) bool {
 	}
 }
 
-func (c *Client) guard(req *http.Request) error {
-	if c.onlyReads(req) || flagged(req.Context(), writesKey) {
-		return nil
+var (
+	cancelPath = regexp.MustCompile(`(?i)/providers/Microsoft\.Subscription/cancel$`)
+	stackPath  = regexp.MustCompile(`(?i)/providers/Microsoft\.Resources/deploymentStacks/[^/]+$`)
+)
+
+// isPermitted is false for a request that can lose a resource, unless its context has a permit for that one.
+func (c *Client) isPermitted(req *http.Request) bool {
+	permitted, hasPermit := req.Context().Value(permitKey).([]string)
+	target := cancelPath.ReplaceAllString(req.URL.Path, "")
+	if req.Method != http.MethodDelete && target == req.URL.Path && !stackPath.MatchString(target) {
+		return true
 	}
-	return fmt.Errorf("%w: %s %s", ErrReadOnly, req.Method, req.URL.Path)
+	return hasPermit && (!c.isARM(req) || slices.ContainsFunc(permitted, func(id string) bool { return SameID(id, target) }))
+}
+
+func (c *Client) guard(req *http.Request) error {
+	switch {
+	case c.onlyReads(req):
+		return nil
+	case !flagged(req.Context(), writesKey):
+		return fmt.Errorf("%w: %s %s", ErrReadOnly, req.Method, req.URL.Path)
+	case !c.isPermitted(req):
+		return fmt.Errorf("%w: %s %s", ErrNoPermit, req.Method, req.URL.Path)
+	}
+	return nil
 }

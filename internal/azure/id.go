@@ -102,9 +102,22 @@ func IDKey(id string) string { return strings.ToLower(CleanID(id)) }
 // SameID reports whether two IDs name one thing.
 func SameID(a, b string) bool { return IDKey(a) == IDKey(b) }
 
+// HasID reports whether any of the IDs names the same thing as id.
+func HasID(ids []string, id string) bool {
+	return slices.ContainsFunc(ids, func(other string) bool { return SameID(id, other) })
+}
+
 // Within reports whether id is scope or lies under it by its path, which does not show a management group's members.
 func Within(id, scope string) bool {
 	return strings.HasPrefix(IDKey(id)+"/", strings.TrimSuffix(IDKey(scope), "/")+"/")
+}
+
+// Lineage gives an ID's key and those of all above it, or nothing if it is not an ID.
+func Lineage(text string) (keys []string) {
+	for id, err := ParseID(text); err == nil; id, err = ParseID(id.Parent) {
+		keys = append(keys, IDKey(id.String()))
+	}
+	return keys
 }
 
 // Container gives the resource group, subscription or management group that holds a scope.

@@ -15,9 +15,14 @@ const (
 
 // UserIdentity is a user-assigned managed identity.
 type UserIdentity struct {
-	ID, Location string
-	Tags         map[string]string
-	Properties   struct{ PrincipalID, ClientID string }
+	ID, Location, ManagedBy string
+	Tags                    map[string]string
+	Properties              struct{ PrincipalID, ClientID string }
+}
+
+// Tracked gives what an identity has in common with other resources.
+func (i UserIdentity) Tracked() Tracked {
+	return Tracked{ID: i.ID, ManagedBy: i.ManagedBy, Tags: i.Tags}
 }
 
 // UserIdentities lists the identities in a subscription or a resource group.

@@ -55,6 +55,28 @@ func TestGuardPassesOnlyReads(t *testing.T) {
 	}
 }
 
+func TestOnlyAPermitForThatResourceLetsARequestLoseIt(t *testing.T) {
+	const arm = "https://management.azure.com"
+	stack := group + "/providers/Microsoft.Resources/deploymentStacks/s"
+	for request, target := range map[string]string{
+		"DELETE " + arm + group: group,
+		"PUT " + arm + stack:    stack,
+		"POST " + arm + subscription + "/providers/Microsoft.Subscription/cancel": subscription,
+	} {
+		method, address, _ := strings.Cut(request, " ")
+		writes := azure.AllowWrites(t.Context())
+		for ctx, passes := range map[context.Context]bool{
+			writes: false, azure.PermitRemoval(writes, []string{target + "2"}): false, azure.PermitRemoval(writes, []string{strings.ToUpper(target)}): true,
+		} {
+			f := always(200, "{}")
+			_, err := f.client(t).Call(ctx, method, address, nil, nil, nil)
+			if sent := len(f.requests) > 0; sent != passes || errors.Is(err, azure.ErrNoPermit) == passes {
+				t.Errorf("%s: sent %t, error %v", request, sent, err)
+			}
+		}
+	}
+}
+
 func TestTypedClientsAreGuardedAndRegisterNothing(t *testing.T) {
 	f := always(409, armError("MissingSubscriptionRegistration", "not registered"))
 	c := f.client(t)

@@ -65,7 +65,8 @@ func TestAStackIsFollowedWithoutItsOperation(t *testing.T) {
 				return reply(200, `{"properties":{"provisioningState":"succeeded"}}`)
 			}
 		}}
-		stack, err := f.client(t).Deploy(azure.AllowWrites(t.Context()), azure.ResourceID(group, azure.StackType, "s"), azure.DeploymentRequest{}, nil)
+		id := azure.ResourceID(group, azure.StackType, "s")
+		stack, err := f.client(t).Deploy(azure.PermitRemoval(azure.AllowWrites(t.Context()), []string{id}), id, azure.DeploymentRequest{}, nil)
 		if err != nil || !stack.Succeeded() {
 			t.Errorf("got %v and %v", stack, err)
 		}

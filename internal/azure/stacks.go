@@ -26,16 +26,7 @@ type ActionOnUnmanage struct {
 }
 
 // Deletes reports whether the resource with that ID is deleted when it leaves the stack.
-func (a ActionOnUnmanage) Deletes(resourceID string) bool {
-	switch id, _ := ParseID(resourceID); {
-	case id.Is("Microsoft.Resources/resourceGroups"):
-		return a.ResourceGroups == "delete"
-	case id.Is("Microsoft.Management/managementGroups"):
-		return a.ManagementGroups == "delete"
-	default:
-		return a.Resources == "delete"
-	}
-}
+func (a ActionOnUnmanage) Deletes(resourceID string) bool { return *a.of(resourceID) == "delete" }
 
 // DenySettings protect a stack's resources from everyone else.
 type DenySettings struct {
@@ -54,4 +45,23 @@ func (c *Client) DeleteStack(ctx context.Context, stack *Deployment) error {
 			"unmanageAction.ResourceGroups", cmp.Or(action.ResourceGroups, "detach"),
 			"unmanageAction.ManagementGroups", cmp.Or(action.ManagementGroups, "detach"))
 	}, IsNameInUse)
+}
+
+// Detaching gives the action with "detach" for the kind of each ID.
+func (a ActionOnUnmanage) Detaching(resourceIDs ...string) ActionOnUnmanage {
+	for _, id := range resourceIDs {
+		*a.of(id) = "detach"
+	}
+	return a
+}
+
+func (a *ActionOnUnmanage) of(resourceID string) *string {
+	switch id, _ := ParseID(resourceID); {
+	case id.Is(GroupType):
+		return &a.ResourceGroups
+	case id.Is("Microsoft.Management/managementGroups"):
+		return &a.ManagementGroups
+	default:
+		return &a.Resources
+	}
 }

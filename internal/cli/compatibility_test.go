@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/azvend/azvend/internal/cli/clitest"
 )
+
+var addedSinceFormat1 = regexp.MustCompile(`^azvend-(seal|made-\d+)$`)
 
 // leftInAzure lists each ID that has our mark, with what a later run recognises it by, and each agent's name in its pool.
 func leftInAzure(t *testing.T, world *clitest.World) string {
@@ -28,7 +31,9 @@ func leftInAzure(t *testing.T, world *clitest.World) string {
 		}
 		line := strings.TrimSpace(id + " " + resource.Properties.Description + resource.Properties.Notes)
 		for _, name := range slices.Sorted(maps.Keys(resource.Tags)) {
-			line += fmt.Sprintf("\n  %s: %s", name, resource.Tags[name])
+			if !addedSinceFormat1.MatchString(name) {
+				line += fmt.Sprintf("\n  %s: %s", name, resource.Tags[name])
+			}
 		}
 		if strings.Contains(line, "azvend-owner") {
 			lines = append(lines, line)

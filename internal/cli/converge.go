@@ -127,6 +127,7 @@ func (inv *invocation) work(write bool) (selection.Work, error) {
 	if len(inv.env.Cancel) > 0 && !inv.env.Removes() {
 		problems.Add(problem.Errorf(problem.Manifest, "--cancel-subscription goes with a removal").WithFix("use it with destroy or --prune"))
 	}
+	problems.Refuse(inv.env.AbandonResources && len(inv.env.Cancel) == 0, "", "add --cancel-subscription ID, or leave it out", "--abandon-resources goes with a cancel")
 	if inv.flags.expect != "" {
 		var err error
 		work.Options.Permit, err = expectations(inv.flags.expect, inv.flags.rehearse)

@@ -98,6 +98,13 @@ func (a *app) addConvergingFlags(command *cobra.Command, f *runFlags) {
 
 func addRemovalFlags(command *cobra.Command, f *runFlags) {
 	command.Flags().StringArrayVar(&f.options.Cancel, "cancel-subscription", nil, "also cancel the vended subscription with this `ID` when removing it; repeatable")
+	command.Flags().BoolVar(&f.options.AbandonResources, "abandon-resources", false, "cancel a subscription even if other people's resources are in it")
+	command.Flags().Func("max-deletes", "refuse a plan that deletes more than `N` resources, not counting agents' rolls (default: no limit)", func(text string) error {
+		var limit count
+		err := limit.Set(text)
+		f.options.MaxDeletes = new(int(limit))
+		return err
+	})
 }
 
 func addWritingFlags(command *cobra.Command, f *runFlags) {

@@ -27,6 +27,7 @@ func (inv *invocation) review(plan *engine.Result, permitted permit) problem.Lis
 		problems.Add(problem.Errorf(problem.Quota, "this run would vend %d subscriptions, and the limit for one run is %d", vends, limit).
 			WithFix("pass --max-new-subscriptions %d if that is meant, or select fewer with --only", vends))
 	}
+	problems.Add(inv.env.ReviewDeletions(plan.Steps, inv.program.Top.Tree))
 	return problems
 }
 

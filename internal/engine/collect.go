@@ -2,12 +2,13 @@ package engine
 
 import (
 	"context"
+	"strings"
 
 	"github.com/azvend/azvend/internal/problem"
 )
 
 func (w *walk) collect(ctx context.Context) *Result {
-	result := &Result{graph: w.graph, tasks: w.tasks}
+	result := &Result{graph: w.graph, tasks: w.tasks, deletes: map[string]bool{}}
 	w.collectSteps(w.roots, result)
 	outputs, problems := w.collectOutputs()
 	result.Outputs = outputs
@@ -31,6 +32,9 @@ func (w *walk) collectSteps(tasks []*task, result *Result) {
 		}
 		if t.shown() || t.result.Status == Failed {
 			result.Steps = append(result.Steps, t.result)
+		}
+		for _, id := range t.result.Deletes {
+			result.deletes[strings.ToLower(id)] = true
 		}
 		result.Problems.Add(t.problems...)
 		w.collectSteps(t.children, result)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/azvend/azvend/internal/problem"
@@ -29,7 +30,7 @@ func (w *walk) prepare(ctx context.Context, t *task) bool {
 		w.skip(t, "too many steps failed")
 		return false
 	}
-	if i := slices.IndexFunc(t.needs, func(need *task) bool { return need.result.Action == Deferred }); i >= 0 && w.plan != nil {
+	if i := slices.IndexFunc(t.needs, func(need *task) bool { return need.result.Action == Deferred || need.putOff }); i >= 0 && w.plan != nil {
 		w.record(t, Change{Action: Deferred, Reason: "waits for " + t.needs[i].result.ID})
 		return false
 	}
@@ -112,10 +113,11 @@ func (w *walk) begin(ctx context.Context, t *task, change Change) bool {
 		return false
 	}
 	if pending := t.input.Awaits(); pending != nil {
-		t.result.Action, t.result.Status, t.result.Reason = Deferred, Skipped, "waits for "+pending.Step.String()
+		t.result.Action, t.result.Status, t.result.Reason, t.result.Deletes = Deferred, Skipped, "waits for "+pending.Step.String(), nil
 		return false
 	}
 	if refusal := w.refusal(t); refusal != nil {
+		t.result.Deletes = nil
 		t.fail(refusal)
 		return false
 	}
@@ -138,10 +140,22 @@ func (w *walk) refusal(t *task) *problem.Problem {
 		return problem.Errorf(problem.Conflict, "%s must be replaced, which the plan did not show", t.node.ID).WithFix(fix)
 	case t.result.Vends && !planned.Vends:
 		return problem.Errorf(problem.Conflict, "%s would vend a subscription, which the plan did not show", t.node.ID).WithFix(fix)
+	case w.unplanned(t.result.Deletes) != nil:
+		return problem.Errorf(problem.Conflict, "%s would delete what the plan did not list", t.node.ID).WithDetails(w.unplanned(t.result.Deletes)...).WithFix(fix)
 	case w.options.Permit != nil:
 		return w.options.Permit(t.result)
 	}
 	return nil
+}
+
+// unplanned gives those of the IDs that an apply's plan did not list.
+func (w *walk) unplanned(deletes []string) (ids []string) {
+	for _, id := range deletes {
+		if w.plan != nil && !w.plan.deletes[strings.ToLower(id)] {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // record takes a change as the task's result, as far as planning goes.
@@ -151,7 +165,7 @@ func (w *walk) record(t *task, change Change) {
 	t.outputs = change.Outputs
 	t.result = StepResult{
 		ID: t.result.ID, Action: cmp.Or(change.Action, Keep), ResourceID: change.ResourceID, Reason: change.Reason,
-		Differences: change.Differences, Rights: change.Rights, Vends: change.Vends,
+		Differences: change.Differences, Deletes: change.Deletes, Rolls: change.Rolls, Rights: change.Rights, Vends: change.Vends,
 	}
 	t.report(change.Problems)
 	t.hasWork = t.result.Action != Keep || change.Apply != nil || change.Problems.Failed()
@@ -177,6 +191,12 @@ func (w *walk) effective(t *task, change Change) Change {
 	case t.held:
 		failures := slices.DeleteFunc(slices.Clone(change.Problems), func(p *problem.Problem) bool { return p.Severity != problem.Error })
 		return Change{Outputs: change.Outputs, Problems: failures}
+	case change.Action == Delete && !change.Problems.Failed() && w.unplanned(change.Deletes) != nil:
+		// Nothing waits for a deletion but other deletions, so the run can go on without it.
+		warning := problem.Warnf(problem.Conflict, "%s was not deleted, since the plan did not list all that would go", t.node.ID).
+			WithDetails(w.unplanned(change.Deletes)...).WithFix("run it again: the new plan will show this change")
+		t.putOff = true
+		return Change{Action: Deferred, Reason: "not in the plan", ResourceID: change.ResourceID, Problems: problem.List{warning}}
 	case change.Orphan && !w.options.Prune:
 		warning := problem.Warnf(problem.Manifest, "orphan: %s is no longer in the manifest", t.node.ID).
 			WithFix("apply with --prune to delete it")

@@ -21,14 +21,17 @@ const (
 
 // StepResult is one step of a report.
 type StepResult struct {
-	ID          string          `json:"id"`
-	Action      Action          `json:"action"`
-	Status      Status          `json:"status"`
-	ResourceID  string          `json:"resourceId,omitempty"`
-	Reason      string          `json:"reason,omitempty"`
-	Differences []Difference    `json:"differences,omitempty"`
-	Rights      []problem.Grant `json:"rights,omitempty"`
-	Vends       bool            `json:"vends,omitempty"`
+	ID          string       `json:"id"`
+	Action      Action       `json:"action"`
+	Status      Status       `json:"status"`
+	ResourceID  string       `json:"resourceId,omitempty"`
+	Reason      string       `json:"reason,omitempty"`
+	Differences []Difference `json:"differences,omitempty"`
+	// Deletes lists the IDs that Azure loses, and Rolls says that the manifest itself asks for that.
+	Deletes []string        `json:"deletes,omitempty"`
+	Rolls   bool            `json:"-"`
+	Rights  []problem.Grant `json:"rights,omitempty"`
+	Vends   bool            `json:"vends,omitempty"`
 	// Interrupted marks a step that was in flight when the run was cancelled.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Started and Finished are set for a step that was applied.
@@ -46,6 +49,8 @@ type Result struct {
 
 	graph *Graph
 	tasks map[taskKey]*task
+	// deletes has all that the steps list, in lower case.
+	deletes map[string]bool
 }
 
 // Changed reports whether anything was written, or would be.

@@ -81,6 +81,10 @@ type Change struct {
 	Rights []problem.Grant
 	// Vends marks the creation of a subscription, which cannot be undone.
 	Vends bool
+	// Deletes lists the IDs that Azure loses. The apply refuses any that its plan did not list.
+	Deletes []string
+	// Rolls marks deletions that the manifest itself asks for, such as that of an agent which is replaced.
+	Rolls bool
 	// Orphan marks the Delete of something that has left the manifest. It is done only when pruning.
 	Orphan bool
 	// Apply makes the change. It never runs with an unknown input. With Keep, it may wait for the resource to be usable.

@@ -42,6 +42,15 @@ func Apply(ctx context.Context, plan *Result, options Options) *Result {
 	return (&walk{graph: plan.graph, options: options, plan: plan}).run(ctx)
 }
 
+// Read walks a graph from inside a step, holding every node. In a plan it shares the step's reads.
+func Read(ctx context.Context, graph *Graph) *Result {
+	w := &walk{graph: graph, options: Options{Hold: func(address.Address) bool { return true }}}
+	if !Applying(ctx) {
+		w.reads = current(ctx).walk.reads
+	}
+	return w.run(ctx)
+}
+
 // taskKey is a node's ID. The step that deletes something may have the address of the held step that reads it, and is then
 // told apart by found.
 type taskKey struct {
@@ -76,6 +85,8 @@ type task struct {
 	// These three also hold if they do for a child. blocked: what needs it cannot run. wrote: it made a change.
 	// hasWork: its plan was anything but to keep things as they are.
 	blocked, wrote, hasWork bool
+	// putOff: a deletion among its children was deferred, so what needs it is deferred too.
+	putOff bool
 }
 
 // walk schedules tasks. Its mutex guards everything but the calls into steps.
@@ -98,8 +109,10 @@ type walk struct {
 }
 
 func (w *walk) run(ctx context.Context) *Result {
-	w.tasks, w.reads = make(map[taskKey]*task, len(w.graph.nodes)), &memo.Mixed{}
-	ctx = memo.NewRound(ctx)
+	w.tasks = make(map[taskKey]*task, len(w.graph.nodes))
+	if w.reads == nil {
+		w.reads, ctx = &memo.Mixed{}, memo.NewRound(ctx)
+	}
 	w.indexOutputs()
 	w.mutex.Lock()
 	w.roots = w.add(w.graph.nodes, nil)
@@ -224,6 +237,7 @@ func (w *walk) settle(t *task) {
 	}
 	if parent := t.parent; parent != nil {
 		parent.blocked = parent.blocked || t.blocked
+		parent.putOff = parent.putOff || t.putOff
 		parent.wrote = parent.wrote || t.wrote
 		parent.hasWork = parent.hasWork || t.hasWork
 		w.settle(parent)

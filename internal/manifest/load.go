@@ -28,6 +28,8 @@ type loader struct {
 	root *value.Value
 	// files holds the absolute path of each manifest file.
 	files map[string]bool
+	// requestGlobs has those under requests, as paths.
+	requestGlobs []*value.Value
 }
 
 // Load gives the merged tree. It is nil if a file could not be read at all, since further problems would only be side effects.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 const maxRequestBytes = 64 << 10
 
 // admitRequests adds a subscription for each request file. Those files are untrusted.
+// It leaves their paths in place of the globs, so that a value can be traced to a request.
 func (l *loader) admitRequests() {
 	globs := l.root.Get("requests")
 	if globs.IsNull() {
@@ -23,8 +25,10 @@ func (l *loader) admitRequests() {
 	for _, entry := range l.root.Get("subscriptions").All() {
 		claimed[strings.ToLower(entry.Key)] = entry.Position.String()
 	}
+	files := value.Items().At(globs.Position)
 	for _, pattern := range globs.AsList() {
 		for _, file := range l.requestFiles(pattern) {
+			files.Items = append(files.Items, value.Text(file).At(pattern.Position))
 			key := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
 			start := problem.Position{File: file, Line: 1, Column: 1}
 			if other, taken := claimed[strings.ToLower(key)]; taken {
@@ -37,6 +41,8 @@ func (l *loader) admitRequests() {
 			}
 		}
 	}
+	l.warnOfNearMisses(files.Items)
+	l.root = l.root.With(value.Fields{"requests": files})
 	if subscriptions := l.root.Get("subscriptions"); isSection(subscriptions) {
 		l.root = l.root.With(value.Fields{"subscriptions": l.union(subscriptions, requests, "subscriptions.")})
 	}
@@ -50,12 +56,31 @@ func (l *loader) requestFiles(pattern *value.Value) []string {
 	}
 	path := PathFrom(pattern.Position, text)
 	files, err := expand(path)
+	l.requestGlobs = append(l.requestGlobs, value.Text(path).At(pattern.Position))
 	if err != nil {
 		l.problems.Add(unreadable(path, err).At(pattern.Position).WithFix("paths are relative to this file"))
 	} else if len(files) == 0 {
 		l.problems.Add(problem.Warnf(problem.Manifest, "no request matches %s", path).At(pattern.Position).WithFix("paths are relative to this file"))
 	}
 	return files
+}
+
+// warnOfNearMisses names a YAML file that a glob would match with another ending, since its subscription looks as if it had left.
+func (l *loader) warnOfNearMisses(matched []*value.Value) {
+	known := maps.Clone(l.files)
+	for _, file := range matched {
+		known[absolute(file.Text)] = true
+	}
+	for _, glob := range l.requestGlobs {
+		beside, _ := filepath.Glob(strings.TrimSuffix(glob.Text, filepath.Ext(glob.Text)) + ".[Yy]*[Mm][Ll]") // A bad glob has been reported.
+		for _, file := range beside {
+			if !known[absolute(file)] && !isHidden(file) {
+				known[absolute(file)] = true
+				l.problems.Add(problem.Warnf(problem.Manifest, "%s is not read as a request: it just misses %s", file, glob.Text).
+					At(glob.Position).WithFix("rename it, or add a glob that matches it"))
+			}
+		}
+	}
 }
 
 // readRequest gives nil for a request that is refused.
@@ -106,6 +131,15 @@ func (l *loader) checkRequest(request *value.Value) {
 	if allow := archetype.Get("allow"); !allow.IsNull() {
 		_, problems := value.Decode(allow, &allowed)
 		l.problems.Add(problems...)
+	}
+	holders := []*value.Value{request}
+	for _, group := range request.Get("resourceGroups").All() {
+		holders = append(holders, group.Value)
+	}
+	for _, holder := range holders {
+		if protect := holder.Get("protect"); protect != nil {
+			l.reject(protect.Position, "remove it", "a request may not set protect")
+		}
 	}
 	l.checkAllowed(request.Without("archetype"), nil, allowed)
 }

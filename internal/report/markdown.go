@@ -13,9 +13,10 @@ import (
 
 // GitHub drops a summary of more than 1 MiB. These budgets, in bytes, add up to less.
 const (
-	problemsBudget = 250_000
-	changesBudget  = 550_000
-	smallBudget    = 50_000
+	problemsBudget  = 250_000
+	deletionsBudget = 150_000
+	changesBudget   = 400_000
+	smallBudget     = 50_000
 
 	longestCell    = 400
 	longestProblem = 8_000
@@ -50,6 +51,10 @@ func (r *Report) Markdown(redact func(string) string) string {
 		fmt.Fprintf(s, "\n**%s**\n", rehearsalNotice)
 	}
 	changes := slices.DeleteFunc(slices.Clone(r.Steps), isQuiet)
+	deletions := r.deletions()
+	section(s, r.deletionsHeading(len(deletions))+"\n\n| Resource | Step | |\n|---|---|---|", deletionsBudget, deletions, func(d deletion) string {
+		return row(s.code(d.id), s.code(d.step.ID), d.remark())
+	})
 	section(s, "Problems\n", problemsBudget, r.Problems, s.problemBlock)
 	section(s, "Outputs\n\n| Name | Value |\n|---|---|", smallBudget, r.Outputs.All(), s.outputRow)
 	section(s, "Changes\n\n| Action | Step | Details |\n|---|---|---|", changesBudget, changes, s.changeRow)
@@ -89,9 +94,10 @@ func (s *summary) changeRow(step engine.StepResult) string {
 	if step.Reason != "" {
 		details = append(details, s.code(step.Reason))
 	}
-	for i, difference := range step.Differences {
+	differences := shownDifferences(step)
+	for i, difference := range differences {
 		if i == mostDifferences {
-			details = append(details, fmt.Sprintf("and %d more", len(step.Differences)-i))
+			details = append(details, fmt.Sprintf("and %d more", len(differences)-i))
 			break
 		}
 		details = append(details, s.code(describe(difference)))

@@ -7,14 +7,23 @@ import (
 	"text/tabwriter"
 
 	"github.com/azvend/azvend/internal/address"
+	"github.com/azvend/azvend/internal/engine"
 )
 
 // In a longer report, unchanged steps are only counted, so that the changes can be found.
 const mostStepsInFull = 100
 
-// Text gives the report for a person: the steps, the problems, the outputs and, last, the verdict.
+// Text gives the report for a person: the deletions, the steps, the problems, the outputs and, last, the verdict.
 func (r *Report) Text() string {
-	sections := r.stepSections()
+	var sections []string
+	if deletions := r.deletions(); len(deletions) > 0 {
+		lines := []string{r.deletionsHeading(len(deletions)) + ":"}
+		for _, d := range deletions {
+			lines = append(lines, indent("  ", "- "+d.id+Remark(engine.StepResult{Reason: d.remark()})))
+		}
+		sections = append(sections, strings.Join(lines, "\n"))
+	}
+	sections = append(sections, r.stepSections()...)
 	for _, p := range r.Problems {
 		sections = append(sections, Problem(p))
 	}
@@ -51,7 +60,7 @@ func (r *Report) stepSections() []string {
 	var sections, lines []string
 	for i, step := range steps {
 		lines = append(lines, indent("", fmt.Sprintf("%s %-*s %s%s", Mark(step), width, Outcome(step), step.ID, Remark(step))))
-		for _, difference := range step.Differences {
+		for _, difference := range shownDifferences(step) {
 			lines = append(lines, indent(strings.Repeat(" ", width+5), describe(difference)))
 		}
 		if i == len(steps)-1 || address.SubscriptionIn(steps[i+1].ID) != address.SubscriptionIn(step.ID) {

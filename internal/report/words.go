@@ -82,11 +82,11 @@ func (r *Report) verdict() string {
 	case r.stoppedAtPlan() || !r.OK && len(r.Steps) == 0:
 		return "Failed, with nothing written."
 	case r.isPlan() && !r.OK:
-		return "The plan found errors: " + r.counts() + "."
+		return "The plan found errors: " + r.counts() + "." + r.deletionsSentence()
 	case r.isPlan() && !r.Changed:
-		return "No changes: " + r.counts() + "."
+		return "No changes: " + r.counts() + "." + r.deletionsSentence()
 	case r.isPlan():
-		return "Plan: " + r.counts() + "."
+		return "Plan: " + r.counts() + "." + r.deletionsSentence()
 	}
 	verdict := "Done"
 	if !r.OK {
@@ -95,7 +95,7 @@ func (r *Report) verdict() string {
 	if took := elapsed(r.Started, r.Finished); took > 0 {
 		verdict += " in " + took.String()
 	}
-	return verdict + ": " + r.counts() + "."
+	return verdict + ": " + r.counts() + "." + r.deletionsSentence()
 }
 
 func (r *Report) counts() string {

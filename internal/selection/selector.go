@@ -41,13 +41,16 @@ func (s selectors) omit(id address.Address) bool {
 
 // reach reports whether anything in a subscription, an orphan included, may be covered.
 func (s selectors) reach(subscription address.Address) bool {
-	return s.cover(subscription) || slices.ContainsFunc(s, func(one selector) bool { return one.glob.Reaches(subscription) })
+	return s.cover(subscription) || slices.ContainsFunc(s, func(one selector) bool { return one.glob.Reaches(subscription) || one.glob.NamesFormer() })
 }
 
 // reachTop reports whether anything outside the manifest's subscriptions may be covered.
 func (s selectors) reachTop(p *compile.Program) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(one selector) bool {
-		return !strings.HasPrefix(one.text, "tag:") && !p.Env.HasSite(address.SubscriptionIn(one.text))
+		// An adopted subscription may have had another id.
+		isAdopted := func(at step.Site) bool { return at.Tree.Get("id") != nil && one.covers(at.Address) }
+		isElsewhere := !strings.HasPrefix(one.text, "tag:") && !p.Env.HasSite(address.SubscriptionIn(one.text))
+		return isElsewhere || one.glob.NamesFormer() || slices.ContainsFunc(p.Sites, isAdopted)
 	})
 }
 

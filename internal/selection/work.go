@@ -3,12 +3,14 @@ package selection
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/compile"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/agent"
 	"github.com/azvend/azvend/internal/value"
 )
 
@@ -25,20 +27,6 @@ type Work struct {
 	Options engine.Options
 }
 
-// selection answers the steps' questions about what the run covers.
-type selection struct {
-	graph *engine.Graph
-	only  selectors
-	// destroyed has the steps of the manifest whose resources are to go.
-	destroyed map[address.Address]bool
-}
-
-func (s selection) Covers(id address.Address) bool { return s.only.cover(id) }
-
-func (s selection) ShouldRemove(id address.Address) bool {
-	return s.destroyed[id.Set()] || !s.graph.Has(id.Set()) && s.Covers(id)
-}
-
 // chains has the steps that a command adds to each site, in order.
 type chains map[address.Address][]*engine.Node
 
@@ -47,7 +35,10 @@ func Converge(p *compile.Program, flags Flags) (Work, problem.List) {
 	only, problems := parse(p, flags.Only)
 	sharded := inShard(p.Graph, flags.Shard)
 	wanted := p.Graph.WithNeeds(func(node *engine.Node) bool { return only.choose(node) && sharded(node.ID) })
-	p.Env.Selection = selection{graph: p.Graph, only: only}
+	p.Env.Selection = &selection{
+		whole: p.Graph, only: only, runs: wanted.Has, isWhole: len(wanted.Nodes()) == len(p.Graph.Nodes()),
+		remaining: func() *engine.Graph { return p.Graph },
+	}
 
 	searches := sweeps(p, func(site address.Address) bool { return only.reach(site) && sharded(site) }, flags.Shard.leads() && only.reachTop(p))
 	for _, node := range wanted.Nodes() {
@@ -64,10 +55,14 @@ func Converge(p *compile.Program, flags Flags) (Work, problem.List) {
 func Destroy(p *compile.Program, flags Flags) (Work, problem.List) {
 	only, problems := parse(p, flags.Only)
 	for _, one := range only {
-		problems.Refuse(one.glob.HasIndex(), "", "lower its count and apply", "--only %q names one member of a set, which destroy removes as a whole", one.text)
+		picksAgent := slices.ContainsFunc(p.Graph.Nodes(), func(node *engine.Node) bool { return node.Kind == agent.Kind && one.glob.PicksFrom(node.ID) })
+		problems.Refuse(picksAgent && !one.glob.NamesFormer(), "", "lower its count and apply", "--only %q names one member of a set, which destroy removes as a whole", one.text)
 	}
-	destroyed := p.Graph.Dependants(only.choose)
-	p.Env.Selection = selection{p.Graph, only, destroyed}
+	destroyed := p.Graph.Dependants(func(node *engine.Node) bool { return only.cover(node.ID) })
+	p.Env.Selection = &selection{whole: p.Graph, only: only, runs: none, destroyed: destroyed, remaining: sync.OnceValue(func() *engine.Graph {
+		// A step that only serves entries, such as a look-up, wants nothing once they have gone.
+		return p.Graph.WithNeeds(func(node *engine.Node) bool { return p.Env.IsEntry(node.ID) && !destroyed[node.ID] })
+	})}
 	affected := map[address.Address]bool{}
 	for id := range destroyed {
 		affected[id.Subscription()] = true

@@ -39,10 +39,14 @@ func (a adapter[Input]) Plan(ctx context.Context, tree *value.Value) engine.Chan
 	if problems.Failed() {
 		return engine.Change{Problems: problems}
 	}
+	wantNamed(ctx, tree)
 	if !complete {
 		return Awaiting(tree.Awaits())
 	}
 	change, err := a.plan(noting(ctx), input)
+	if Want(ctx, Names, change.ResourceID); change.Action == engine.Create && !engine.Held(ctx) {
+		a.env.Creates.Set(engine.StepID(ctx).Subscription(), true)
+	}
 	if err != nil {
 		change.Problems.Add(a.env.Doctor.Explain(ctx, err)...)
 	}

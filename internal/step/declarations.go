@@ -15,11 +15,15 @@ import (
 type declarations struct {
 	// steps has each step's address by its printed form.
 	steps map[string]address.Address
+	// entries has the steps that are keys of a section, and not there to serve another.
+	entries map[address.Address]bool
 	// names has, for each subscription, the entry that names a resource, by the IDKey of the resource's path there.
 	// So a removal never takes something in use whose mark still shows an earlier key.
 	names map[address.Address]map[string]address.Address
 	// paths is the reverse of names.
 	paths map[address.Address]string
+	// specs has the lower-case names of the template specs that the manifest publishes, which carry no marks.
+	specs map[string]bool
 	// receipts has the tags that a parent is made with for its children that cannot carry any.
 	receipts map[address.Address]Tags
 }
@@ -27,7 +31,7 @@ type declarations struct {
 func newDeclarations() declarations {
 	return declarations{
 		steps: map[string]address.Address{}, names: map[address.Address]map[string]address.Address{},
-		paths: map[address.Address]string{}, receipts: map[address.Address]Tags{},
+		specs: map[string]bool{}, entries: map[address.Address]bool{}, paths: map[address.Address]string{}, receipts: map[address.Address]Tags{},
 	}
 }
 
@@ -36,6 +40,9 @@ func (d *declarations) Step(printed string) address.Address { return d.steps[pri
 
 // HasStep reports whether the manifest has a step whose address is printed so.
 func (d *declarations) HasStep(printed string) bool { return !d.steps[printed].IsZero() }
+
+// IsEntry reports whether a step is a key of a section, and not one that is only there to serve another.
+func (d *declarations) IsEntry(step address.Address) bool { return d.entries[step] }
 
 // HasSite reports whether the manifest has that subscription.
 func (d *declarations) HasSite(site address.Address) bool { return d.names[site] != nil }
@@ -49,6 +56,16 @@ func (d *declarations) Declared(site address.Address, resourceID string) address
 	return d.names[site][strings.TrimPrefix(azure.IDKey(resourceID), azure.SubscriptionScope(id.Subscription))]
 }
 
+// NamesGroup reports whether any subscription of the manifest has a resource group with that name.
+func (d *declarations) NamesGroup(name string) bool {
+	for _, names := range d.names {
+		if !names[strings.ToLower("/resourceGroups/"+name)].IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
 // Declare records that an entry names the resource at a path in its subscription, which no other entry may.
 func (b *Builder) Declare(e Entry, resourcePath string) {
 	names, key := b.Env.names[e.Site.Address], strings.ToLower(resourcePath)
@@ -58,6 +75,14 @@ func (b *Builder) Declare(e Entry, resourcePath string) {
 		b.Fail(e.Position, "give each its own name, or merge them", "%s and %s are the same %s, %s", other, e.Address, e.Kind, path.Base(resourcePath))
 	}
 	b.Env.paths[e.Address] = resourcePath
+}
+
+// DeclareSpec records the name of a template spec that the manifest publishes.
+func (b *Builder) DeclareSpec(name string) { b.Env.specs[strings.ToLower(name)] = true }
+
+// IsDeclared reports whether an entry of a site has named the resource at a path.
+func (b *Builder) IsDeclared(at Site, resourcePath string) bool {
+	return !b.Env.names[at.Address][strings.ToLower(resourcePath)].IsZero()
 }
 
 // A single setting can only repeat a name that its parent repeats, which has been reported.

@@ -4,10 +4,14 @@ import (
 	"context"
 	"slices"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/memo"
 )
+
+// DeploymentShape is that of a deployment's address.
+var DeploymentShape = address.Shape{"deployments", address.Any}
 
 // History lists the deployments or the stacks at a scope, once a walk.
 func (e *Env) History(ctx context.Context, scope, resourceType string) ([]*azure.Deployment, error) {
@@ -43,30 +47,34 @@ func (e *Env) OwnDeployments(ctx context.Context, scopes []string) ([]*azure.Dep
 		}
 		return records, err
 	})
-	return slices.DeleteFunc(slices.Concat(found...), func(record *azure.Deployment) bool { return !e.Owns(record.Tags) }), err
+	return slices.DeleteFunc(slices.Concat(found...), func(record *azure.Deployment) bool {
+		return !e.Owns(record.Tags) || IsCopy(record.Tracked(), DeploymentShape)
+	}), err
 }
 
 // IsDeployed reports whether any of the resources, or its parent, was made by a deployment of this manifest in a subscription.
 func (e *Env) IsDeployed(ctx context.Context, subscription string, resourceIDs ...string) (bool, error) {
-	made, err := engine.Shared(ctx, "deployed in "+subscription, func() ([]string, error) {
-		return e.madeIn(ctx, subscription)
-	})
-	if err != nil {
-		return false, err
-	}
 	for _, resourceID := range resourceIDs {
-		covers := func(id string) bool {
+		for i, key := range azure.Lineage(resourceID) {
 			// Others may put things in a group that a template made.
-			return azure.SameID(resourceID, id) || azure.Within(resourceID, id) && !azure.SameID(id, azure.Container(id))
-		}
-		if resourceID != "" && memo.Claim(&e.deployed, azure.IDKey(resourceID), slices.ContainsFunc(made, covers)) {
-			return true, nil
+			if i > 0 && azure.SameID(key, azure.Container(key)) {
+				break
+			}
+			if made, err := e.IsDeployedItself(ctx, subscription, key); made || err != nil {
+				return made, err
+			}
 		}
 	}
 	return false, nil
 }
 
-func (e *Env) madeIn(ctx context.Context, subscription string) ([]string, error) {
+// IsDeployedItself is IsDeployed for what others may add to a resource of ours, such as a lock.
+func (e *Env) IsDeployedItself(ctx context.Context, subscription, resourceID string) (bool, error) {
+	made, err := engine.Shared(ctx, "deployed in "+subscription, func() (Made, error) { return e.madeIn(ctx, subscription) })
+	return memo.Claim(&e.deployed, azure.IDKey(resourceID), made.Has(resourceID)), err
+}
+
+func (e *Env) madeIn(ctx context.Context, subscription string) (Made, error) {
 	groups, err := e.Groups(ctx, subscription)
 	if err != nil {
 		return nil, err
@@ -79,9 +87,10 @@ func (e *Env) madeIn(ctx context.Context, subscription string) ([]string, error)
 	if err != nil {
 		return nil, err
 	}
-	var made, unfinished []string
+	var made Made
+	var unfinished []string
 	for _, record := range records {
-		made = append(made, record.Made()...)
+		made = append(made.With(record.Made()...), MadeIn(record.Tags)...)
 		if id, _ := azure.ParseID(record.ID); id.Is(azure.DeploymentType) && !record.Succeeded() {
 			unfinished = append(unfinished, record.ID)
 		}
@@ -97,7 +106,7 @@ func (e *Env) madeIn(ctx context.Context, subscription string) ([]string, error)
 				unfinished = append(unfinished, target)
 			}
 		}
-		made = append(made, targets...)
+		made = made.With(targets...)
 	}
 	return made, nil
 }

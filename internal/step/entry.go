@@ -92,6 +92,7 @@ func (b *Builder) Each(section Entry, wire func(Entry)) {
 		case item.Value.Is(value.Unknown):
 			b.Placehold(e.Address) // It has been reported.
 		default:
+			b.Env.entries[e.Address] = true
 			wire(e)
 		}
 	}

@@ -19,6 +19,10 @@ type Options struct {
 	TakeOver bool
 	// Cancel lists the IDs of the subscriptions that a removal may cancel.
 	Cancel []string
+	// AbandonResources lets a subscription be cancelled over other people's resources.
+	AbandonResources bool
+	// MaxDeletes is nil if there is no limit.
+	MaxDeletes *int
 }
 
 // Selection is what --only makes of an address.
@@ -28,6 +32,15 @@ type Selection interface {
 	// ShouldRemove reports whether what was made for the address is to go: its entry has left the manifest and the run
 	// covers it, or it is being destroyed.
 	ShouldRemove(address.Address) bool
+	// Names reports whether --only spells the address out, and NamesIn whether it spells out one in that subscription.
+	Names(address.Address) bool
+	NamesIn(subscription address.Address) bool
+	// Runs reports whether a step of the manifest makes its changes in this run, and IsWhole whether all do.
+	Runs(address.Address) bool
+	IsWhole() bool
+	// Remaining gives the steps whose resources are to outlive the run, whatever it selects, and Whole all the steps.
+	Remaining() *engine.Graph
+	Whole() *engine.Graph
 }
 
 // Env is the surroundings and the memory of one run. Steps are built before signing in, so they read it only when they run.
@@ -48,11 +61,22 @@ type Env struct {
 	// The rest is what steps tell each other. It lasts from the plan through the apply, unless it is an engine.PerWalk.
 	Claims Claims
 	// Departed has the subscriptions that have left the manifest and are being searched.
-	Departed memo.Map[address.Address, bool]
+	Departed Departures
+	// Creates has the sites where a step is to make something.
+	Creates memo.Map[address.Address, bool]
+	// WantedTags has the tags that the manifest puts on each resource, by IDKey.
+	WantedTags memo.Map[string, Tags]
 	// Turns keeps writes to one resource from overlapping, by its IDKey.
 	Turns    memo.Locks
 	promises promises
 	removals removals
+	wants    memo.Cache[struct{}, *wants]
+	// lost has the IDKey of all that has passed the gate.
+	lost engine.PerWalk[memo.Map[string, bool]]
+	// deferred has the reason why the rest of a site's sweeps are put off.
+	deferred engine.PerWalk[memo.Map[address.Address, string]]
+	// soleBearers has the unsealed things that were alone with their key, which a successor made in this run does not change.
+	soleBearers memo.Map[string, bool]
 	// deployed has the IDKey of what our deployments made, since their records may be removed before a group is.
 	deployed memo.Map[string, bool]
 	vacated  engine.PerWalk[memo.Map[string, bool]]
@@ -72,3 +96,18 @@ func (e *Env) Explain(ctx context.Context, err error, field string) error {
 	}
 	return placed
 }
+
+// Departures relates each departed subscription's address and GUID.
+type Departures struct {
+	ids   memo.Map[address.Address, string]
+	sites memo.Map[string, address.Address]
+}
+
+// Add records one.
+func (d *Departures) Add(site address.Address, subscription string) {
+	d.ids.Set(site, subscription)
+	d.sites.Set(subscription, site)
+}
+
+// Has reports whether a subscription with that address has left.
+func (d *Departures) Has(site address.Address) bool { return d.ids.Get(site) != "" }

@@ -14,6 +14,8 @@ type Kind struct {
 	Sections []Section
 	// Workload marks a kind that runs in a governed subscription. dependsOn may name its entries by key alone.
 	Workload bool
+	// Deploys marks a kind whose steps call Deployed. One that has not may want anything where its site works.
+	Deploys bool
 	// Grants are the shapes of the addresses under which the kind assigns roles.
 	Grants []address.Shape
 	// Finish runs once every entry is wired, to order steps among each other.

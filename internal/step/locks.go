@@ -21,9 +21,17 @@ func LockNeed(verb, scope string) diagnose.Need {
 	return diagnose.Need{Action: azure.LockType + "/" + verb, Scope: scope, Field: "lock", Why: purpose + " the resource group"}
 }
 
-// tagPastLock lifts a read-only lock of ours if it must, so that one such group does not fail a change of the manifest's tags.
-func (e *Env) tagPastLock(ctx context.Context, id string, tags Tags) error {
-	tag := func(ctx context.Context) error { return e.Azure.MergeTags(ctx, id, tags) }
+// WriteTags removes some tags and adds others. It lifts a read-only lock of ours if it must, so that one such group does not fail a change of the manifest's tags.
+func (e *Env) WriteTags(ctx context.Context, id string, removed, added Tags) error {
+	tag := func(ctx context.Context) (err error) {
+		if len(removed) > 0 {
+			err = e.Azure.DeleteTags(ctx, id, removed)
+		}
+		if len(added) > 0 && err == nil {
+			err = e.Azure.MergeTags(ctx, id, added)
+		}
+		return err
+	}
 	refusal := tag(ctx)
 	if !azure.HasCode(refusal, "ScopeLocked") {
 		return refusal
@@ -34,27 +42,27 @@ func (e *Env) tagPastLock(ctx context.Context, id string, tags Tags) error {
 	err := e.Turns.Hold(ctx, azure.IDKey(lockID), func() error {
 		locks, err := e.Azure.Locks(ctx, azure.Container(id))
 		ours = slices.DeleteFunc(locks, func(lock azure.Lock) bool {
-			return !azure.SameID(lock.ID, lockID) || !e.Owns(Stamped(lock.Notes)) && !e.TakeOver
+			return !azure.SameID(lock.ID, lockID) || !e.OwnsLock(lock) && !e.TakeOver
 		})
 		return err
 	})
 	if err != nil || len(ours) == 0 {
 		return refusal
 	}
-	return e.whileLifted(ctx, ours, ours, tag)
+	return e.whileLifted(ctx, lifting{ours, ours}, tag)
 }
 
 // whileLifted makes a write without some locks, and then puts those back that are to be restored.
-func (e *Env) whileLifted(ctx context.Context, lifted, restored []azure.Lock, write func(context.Context) error) error {
+func (e *Env) whileLifted(ctx context.Context, locks lifting, write func(context.Context) error) error {
 	patiently := func() error {
 		return azure.RetryWhile(ctx, azure.Wait{For: "a lifted lock to lose its hold", Limit: time.Minute}, write, "ScopeLocked")
 	}
-	if lifted == nil {
+	if locks.lifted == nil {
 		return patiently()
 	}
-	return e.Turns.Hold(ctx, azure.IDKey(lifted[0].ID), func() (err error) {
-		for _, lock := range lifted {
-			err = cmp.Or(err, e.Azure.DeleteLock(ctx, lock.ID))
+	return e.Turns.Hold(ctx, azure.IDKey(locks.lifted[0].ID), func() (err error) {
+		for _, lock := range locks.lifted {
+			err = cmp.Or(err, e.liftLock(ctx, lock))
 		}
 		if err == nil {
 			err = patiently()
@@ -63,8 +71,10 @@ func (e *Env) whileLifted(ctx context.Context, lifted, restored []azure.Lock, wr
 		restoring, stop := context.WithCancel(context.WithoutCancel(ctx))
 		defer stop()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(5*time.Second, stop) })()
-		for _, lock := range restored {
-			err = cmp.Or(err, e.Azure.PutLock(restoring, lock))
+		for _, lock := range locks.restored {
+			if !e.IsLost(ctx, lock.ID) {
+				err = cmp.Or(err, e.Azure.PutLock(restoring, lock))
+			}
 		}
 		return err
 	})
@@ -81,46 +91,65 @@ func LockedScope(lock azure.Lock) string {
 	return id.Parent
 }
 
-// unlock has a deletion lift the locks of ours that are in its way, and put back those that are still wanted.
-func (s *Search) unlock(ctx context.Context, change *engine.Change, id string) error {
-	if change.Apply == nil {
-		return nil
+// OwnsLock goes by the name as well as the notes, which can be copied.
+func (e *Env) OwnsLock(lock azure.Lock) bool {
+	return e.Owns(Stamped(lock.Notes)) && azure.SameID(lock.ID, azure.ResourceID(azure.Container(lock.ID), azure.LockType, LockName))
+}
+
+// locksAround lists the locks of a resource's subscription, or of its group if the caller may see no more.
+func (e *Env) locksAround(ctx context.Context, resourceID string) ([]azure.Lock, error) {
+	if id, _ := azure.ParseID(resourceID); id.Subscription == "" {
+		return nil, nil
 	}
-	all, err := Everywhere(ctx, s, s.Locks)
-	if err != nil {
-		return err
+	locks, err := e.Locks(ctx, ListingScope(resourceID))
+	if azure.IsForbidden(err) {
+		locks, err = e.Locks(azure.Impatient(ctx), azure.Container(resourceID))
 	}
-	var lifted, restored []azure.Lock
-	for _, lock := range all {
-		scope := LockedScope(lock)
-		above, inside := azure.Within(id, scope), azure.Within(scope, id)
-		if !above && !inside {
+	if IsUnseen(err) {
+		return nil, nil
+	}
+	return locks, IgnoreAbsent(err)
+}
+
+// lifting is the locks of ours that a write must do without, and those among them that are put back.
+type lifting struct{ lifted, restored []azure.Lock }
+
+// locksInTheWay refuses a deletion that someone else's lock would stop.
+func (e *Env) locksInTheWay(ctx context.Context, change *engine.Change, targets []string) (ours lifting, err error) {
+	for _, target := range targets {
+		// No lock stops a cancel, or the deletion of a lock.
+		id, _ := azure.ParseID(target)
+		if id.Parent == "/" || id.Is(azure.LockType) {
 			continue
 		}
-		if s.IsRemoved(lock.ID) {
-			continue
+		locks, err := e.locksAround(ctx, target)
+		if err != nil {
+			return ours, err
 		}
-		ours := s.Owns(Stamped(lock.Notes))
-		if !ours && inside {
-			if ours, err = s.IsDeployed(ctx, s.Subscription, lock.ID); err != nil {
-				return err
+		for _, lock := range locks {
+			scope := LockedScope(lock)
+			inside := azure.Within(scope, target)
+			goes := e.IsLost(ctx, lock.ID) || azure.HasID(targets, lock.ID)
+			if goes || !inside && !azure.Within(target, scope) || slices.Contains(ours.lifted, lock) {
+				continue
+			}
+			own := e.OwnsLock(lock)
+			if !own && inside {
+				if own, err = e.IsDeployedItself(ctx, id.Subscription, lock.ID); err != nil {
+					return ours, err
+				}
+			}
+			if !own {
+				return ours, problem.Errorf(problem.Conflict, "a lock that this manifest did not make protects %s", target).WithDetails(lock.ID).
+					WithFix("have its owner remove it, if the removal is meant")
+			}
+			ours.lifted = append(ours.lifted, lock)
+			e.Require(ctx, change, LockNeed("delete", scope))
+			if !inside {
+				ours.restored, change.Reason = append(ours.restored, lock), cmp.Or(change.Reason, "the group's lock is lifted meanwhile")
+				e.Require(ctx, change, LockNeed("write", scope))
 			}
 		}
-		if !ours {
-			return problem.Errorf(problem.Conflict, "a lock that this manifest did not make protects %s", id).WithDetails(lock.ID).
-				WithFix("have its owner remove it, if the removal is meant")
-		}
-		lifted = append(lifted, lock)
-		s.Require(ctx, change, LockNeed("delete", scope))
-		if !inside {
-			restored, change.Reason = append(restored, lock), "the group's lock is lifted meanwhile"
-			s.Require(ctx, change, LockNeed("write", scope))
-		}
 	}
-	remove := change.Apply
-	change.Apply = func(ctx context.Context) (outcome engine.Outcome, err error) {
-		err = s.whileLifted(ctx, lifted, restored, func(ctx context.Context) (err error) { outcome, err = remove(ctx); return err })
-		return outcome, err
-	}
-	return nil
+	return ours, nil
 }

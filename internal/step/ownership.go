@@ -16,6 +16,8 @@ const (
 	OwnerTag = "azvend-owner"
 	// KeyTag holds the address of the step that made the resource.
 	KeyTag = "azvend-key"
+	// SealTag holds a digest of the bearer's own ID. Tags get copied, and a copy's seal does not match.
+	SealTag = "azvend-seal"
 )
 
 // Marks gives the tags that make a resource ours, for the step with that address.
@@ -60,7 +62,7 @@ func (e *Env) KeyOf(marks Tags, shapes ...address.Shape) address.Address {
 	}
 	text := marks.Get(KeyTag)
 	// The manifest knows where the dots of its own keys are.
-	if known := e.steps[text]; slices.ContainsFunc(shapes, func(shape address.Shape) bool { return shape.Fits(known) }) {
+	if known := e.steps[text]; !known.IsZero() && slices.ContainsFunc(shapes, func(shape address.Shape) bool { return shape.Fits(known) }) {
 		return known
 	}
 	for _, shape := range shapes {

@@ -3,6 +3,7 @@ package step
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -89,25 +90,46 @@ type Receipted struct {
 	Delete     func(client *azure.Client, ctx context.Context, id string) error
 }
 
-// RemoveReceipted offers for removal each resource of a kind that a parent's tags have a receipt for.
-func (s *Search) RemoveReceipted(r Receipted, parent string, tags Tags) {
+// Parent is a resource that may have receipts, without any that came with copied marks.
+type Parent struct {
+	ID   string
+	Tags Tags
+	// Sure is set if its tags are known not to be a copy.
+	Sure bool
+}
+
+// ParentOf gives a group or an identity as a Parent.
+func ParentOf(resource azure.Tracked, shape address.Shape) Parent {
+	tags := OwnTags(resource, shape)
+	return Parent{ID: resource.ID, Tags: tags, Sure: tags.Get(SealTag) == sealOf(resource.ID)}
+}
+
+// RemoveReceipted offers for removal each resource of a kind that the parents have a receipt for.
+func (s *Search) RemoveReceipted(ctx context.Context, r Receipted, parents []Parent) {
+	var all []Found
 	prefix := receiptPrefix(r.Kind)
-	for _, tag := range slices.Sorted(maps.Keys(tags)) {
-		if !strings.HasPrefix(strings.ToLower(tag), prefix) {
-			continue
+	for _, parent := range parents {
+		for _, tag := range slices.Sorted(maps.Keys(parent.Tags)) {
+			if strings.HasPrefix(strings.ToLower(tag), prefix) {
+				all = append(all, Found{
+					ID: parent.ID + r.Collection + "/" + tag[len(prefix):], Key: s.KeyOf(Stamped(parent.Tags[tag]), r.Shape),
+					unsealed: !parent.Sure, bearer: parent.ID, marks: Tags{tag: parent.Tags[tag]},
+				})
+			}
 		}
-		name := tag[len(prefix):]
-		id := parent + r.Collection + "/" + name
-		s.Remove(Found{ID: id, Key: s.KeyOf(Stamped(tags[tag]), r.Shape)}, func(ctx context.Context) (engine.Change, error) {
+	}
+	for _, judged := range Judge(s.Env, all, func(f Found) Found { return f }) {
+		f := judged.Found
+		s.Remove(ctx, f, func(ctx context.Context) (engine.Change, error) {
 			change := engine.Change{Apply: Writing(func(ctx context.Context) error {
-				return s.Turns.Hold(ctx, azure.IDKey(parent), func() error {
-					if err := r.Delete(s.Azure, ctx, id); err != nil {
+				return s.Turns.Hold(ctx, azure.IDKey(f.bearer), func() error {
+					if err := r.Delete(s.Azure, ctx, f.ID); err != nil {
 						return err
 					}
-					return IgnoreAbsent(s.Azure.DeleteTags(ctx, parent, Tags{tag: tags[tag]}))
+					return IgnoreAbsent(s.Azure.DeleteTags(ctx, f.bearer, f.marks))
 				})
 			})}
-			s.Require(ctx, &change, r.DeleteNeed(parent), TagsNeed(parent, "the parent of the "+string(r.Kind)+" "+name))
+			s.Require(ctx, &change, r.DeleteNeed(f.bearer), TagsNeed(f.bearer, "the parent of the "+string(r.Kind)+" "+path.Base(f.ID)))
 			return change, nil
 		})
 	}

@@ -3,14 +3,14 @@ package step
 import (
 	"cmp"
 	"context"
-	"maps"
-	"path"
 	"slices"
 
 	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/memo"
+	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/value"
 )
 
@@ -23,88 +23,149 @@ type Search struct {
 	// Change is the sweep's result, whose Then holds the removals.
 	Change engine.Change
 
-	kind     engine.Kind
-	sweep    address.Address
-	adopted  []string
-	reserved map[address.Address]bool
+	kind  engine.Kind
+	sweep address.Address
+	// deferredFor is the reason that an earlier sweep gave to Defer.
+	deferredFor string
+	adopted     []string
+	added       map[address.Address]bool
 }
 
-// Found is something that a sweep has come upon.
-type Found struct {
-	// ID is empty for what is not in Resource Manager.
-	ID string
-	// Key is the step that made it, and zero if it is not ours.
-	Key address.Address
-	// Claim is what a step that wants it adds to Claims. The default is the ID's key.
-	Claim string
-	// Address replaces the address that its removal would have.
-	Address address.Address
-	// Numbered tells it by an index, and not by its name, from another resource with the same key.
-	Numbered bool
-}
-
-// former gives the nth choice, from 1, of an address for a thing whose key is taken.
-func (f Found) former(n int) address.Address {
-	switch named := f.Key.Former(path.Base(f.ID)); {
-	case f.Numbered:
-		return f.Key.Index(n)
-	case n == 1:
-		return named
-	default:
-		return named.Index(n - 1)
-	}
-}
-
-// judge gives the address that a thing goes by, and whether it is to be removed.
-func (s *Search) judge(f Found) (address.Address, bool) {
+// addressOf gives the address that a thing goes by, and whether the run is asked to remove that.
+func (s *Search) addressOf(f Found) (address.Address, bool) {
 	var declared address.Address
 	if s.Subscription != "" && azure.Within(f.ID, s.Scope) {
 		declared = s.Declared(s.Site, f.ID)
 	}
-	keyMeansAnother := s.Claims.MadeBy(f.Key) || s.PathOf(f.Key) != "" && f.Key.Within(s.Site)
+	keyMeansAnother := s.Claims.MadeBy(f.Key) || s.PathOf(f.Key) != "" || s.isAway(f) && s.Whole().Has(f.Key.Set())
 	switch {
 	case f.Key.IsZero() || s.Claims.Has(cmp.Or(f.Claim, f.identity())):
 		return declared, false
 	case !declared.IsZero():
 		return declared, s.ShouldRemove(declared)
-	case keyMeansAnother:
-		return f.former(1), s.Covers(f.former(1)) || s.ShouldRemove(f.Key)
+	case keyMeansAnother || f.contested:
+		return f.former(1), s.Covers(f.former(1)) || s.Names(f.former(2)) || s.ShouldRemove(f.Key)
 	default:
 		return f.Key, s.ShouldRemove(f.Key)
 	}
 }
 
+// isAway reports a thing whose key is that of another subscription than the one being searched.
+func (s *Search) isAway(f Found) bool {
+	home := f.Key.Subscription()
+	return !f.Roams && s.Subscription != "" && home != s.Site && (s.HasSite(home) || s.Departed.Has(home) || !s.Site.IsSubscription())
+}
+
+// verdict is what becomes of a thing that the run is asked to remove.
+type verdict struct {
+	at address.Address
+	// stays is nil if it goes, and otherwise the result of its step.
+	stays *engine.Change
+}
+
+// judge gives a verdict with no address for what is not this sweep's to remove.
+func (s *Search) judge(ctx context.Context, f Found) (v verdict) {
+	// Another subscription may hold what the marks were copied from.
+	f.contested = f.contested || f.unsealed && s.isAway(f)
+	at, asked := s.addressOf(f)
+	if !asked {
+		return v
+	}
+	v.at = s.reserve(f, cmp.Or(f.Address, at))
+	if f.contested && !s.Names(v.at) {
+		v.stays = &engine.Change{Reason: "may not be ours", Problems: problem.List{
+			problem.Warnf(problem.Conflict, "%s is left alone: it has no seal, so its marks may have been copied", v.at).WithDetails(f.ID).
+				WithFix("if this manifest made it, remove it with: azvend destroy --only %s\nif not, delete its %s tags", diagnose.Quote(v.at.String()), ReservedPrefix),
+		}}
+	} else if f.ID != "" && (s.Removes() || s.IsWhole()) {
+		v.stays = s.wantedStays(ctx, v.at, f)
+	}
+	return v
+}
+
+// wantedStays gives the result of a removal that the rest of the manifest stands against, or nil.
+func (s *Search) wantedStays(ctx context.Context, at address.Address, f Found) *engine.Change {
+	for i, id := range append([]string{f.ID}, f.Holds...) {
+		demand, err := s.DemandFor(ctx, id)
+		waitsFor := demand.Doubter
+		if demand.Strength == WillDeploy && !s.Runs(demand.Step) {
+			waitsFor = demand.Step
+		}
+		switch {
+		case err != nil:
+			return &engine.Change{Problems: problem.From(err)}
+		case i == 0 && !demand.Step.IsZero():
+			report := problem.Warnf
+			if s.Destroys() || azure.SameID(id, s.Scope) {
+				report = problem.Errorf
+			}
+			return &engine.Change{Reason: "still wanted", Problems: problem.List{
+				report(problem.Conflict, "%s stays, since %s still wants it", at, demand.Step).WithDetails(id).
+					WithFix("remove that too, or give the resource an entry in the manifest"),
+			}}
+		case !waitsFor.IsZero() && demand.Strength != HasDeployed && s.Removes():
+			return &engine.Change{Action: engine.Deferred, Reason: "waits for " + waitsFor.String(), Problems: problem.List{
+				problem.Warnf(problem.Conflict, "%s is not removed yet, since %s may take over what it holds", at, waitsFor).WithDetails(id).
+					WithFix("apply %s, and remove this again", waitsFor),
+			}}
+		}
+	}
+	return nil
+}
+
 // Goes reports whether a thing is to be removed: as an orphan, or because its entry is destroyed.
-func (s *Search) Goes(f Found) bool {
-	_, goes := s.judge(f)
-	return goes
+func (s *Search) Goes(ctx context.Context, f Found) bool {
+	v := s.judge(ctx, f)
+	return !v.at.IsZero() && v.stays == nil
 }
 
 // Remove adds the step that deletes a thing, if it is to go. Unless the run removes, that step only reports an orphan.
-// plan is called only for a real deletion, and need not set the action or the resource ID.
-func (s *Search) Remove(f Found, plan func(context.Context) (engine.Change, error), after ...address.Address) {
-	at, goes := s.judge(f)
-	if !goes {
-		if f.Key.IsZero() && !at.IsZero() && s.ShouldRemove(at) {
-			s.adopted = append(s.adopted, f.ID)
-		}
+// plan is called only for a real deletion. It need not set the action or the resource ID, and its Deletes are what goes
+// besides the thing itself.
+func (s *Search) Remove(ctx context.Context, f Found, plan func(context.Context) (engine.Change, error), after ...address.Address) {
+	v := s.judge(ctx, f)
+	if declared, _ := s.addressOf(f); f.Key.IsZero() && !declared.IsZero() && s.ShouldRemove(declared) {
+		s.adopted = append(s.adopted, f.ID)
+	}
+	// Two sweeps may search one scope, and one may come upon a thing twice.
+	if v.at.IsZero() || s.added[v.at] || memo.Claim(&s.removals.sweeps, f.identity(), s.sweep) != s.sweep {
 		return
 	}
-	if at = s.reserve(f, cmp.Or(f.Address, at)); at.IsZero() {
-		return
+	s.added[v.at] = true
+	if v.stays != nil && v.stays.Action == engine.Deferred {
+		s.Defer(ctx, v.stays.Reason)
+	} else if v.stays == nil && s.deferredFor != "" {
+		v.stays = &engine.Change{Action: engine.Deferred, Reason: s.deferredFor}
 	}
-	removal := New(s.Env, func(ctx context.Context, _ struct{}) (engine.Change, error) {
-		if !s.Removes() {
-			return engine.Change{Action: engine.Delete, Orphan: true, ResourceID: f.ID}, nil
+	removal := New(s.Env, func(ctx context.Context, _ struct{}) (change engine.Change, err error) {
+		switch {
+		case v.stays != nil:
+			change = *v.stays
+		case !s.Removes():
+			change = engine.Change{Action: engine.Delete, Orphan: true}
+		default:
+			change, err = plan(ctx)
+			if change.Action = cmp.Or(change.Action, engine.Delete); change.Action == engine.Delete && err == nil {
+				s.Gate(ctx, &change, Loss{IDs: append([]string{cmp.Or(f.ID, f.Name)}, change.Deletes...), Also: f.Also, Twins: s.unwantedTwins(ctx, f)})
+			}
 		}
-		change, err := plan(ctx)
-		change.Action, change.ResourceID = cmp.Or(change.Action, engine.Delete), f.ID
-		if id, _ := azure.ParseID(f.ID); err == nil && id.Subscription == s.Subscription && id.Parent != "/" && s.Subscription != "" && !id.Is(azure.LockType) {
-			err = s.unlock(ctx, &change, f.ID)
-		}
+		change.ResourceID = f.ID
 		return change, err
 	})
-	s.Add(&engine.Node{ID: at, Kind: s.kind, Step: removal, Input: value.Object(nil), After: after})
+	s.Add(&engine.Node{ID: v.at, Kind: s.kind, Step: removal, Input: value.Object(nil), After: after})
+}
+
+// Defer puts off the site's later sweeps, which would remove the surroundings of what stays, or the evidence that it is ours.
+func (s *Search) Defer(ctx context.Context, reason string) {
+	memo.Claim(s.deferred.In(ctx), s.Site, reason)
+}
+
+// unwantedTwins gives those that would pass for ours once a thing has gone, and that no entry names.
+func (s *Search) unwantedTwins(ctx context.Context, f Found) []Found {
+	return slices.DeleteFunc(slices.Clone(f.twins), func(twin Found) bool {
+		twin.contested = !s.soleBearers.Get(twin.identity())
+		return !s.Declared(s.Site, twin.ID).IsZero() || s.Claims.Has(twin.identity()) || s.Goes(ctx, twin)
+	})
 }
 
 // Add has further steps run after the sweep.
@@ -126,68 +187,10 @@ type removals struct {
 	things memo.Map[string, string]
 }
 
-func (f Found) identity() string {
-	if f.ID == "" {
-		return f.Key.String()
-	}
-	return azure.IDKey(f.ID)
-}
-
-// reserve gives a free address for a thing's removal, or zero if it has a step already.
-func (s *Search) reserve(f Found, preferred address.Address) address.Address {
-	if memo.Claim(&s.removals.sweeps, f.identity(), s.sweep) != s.sweep {
-		return address.Address{}
-	}
-	for n, at := 1, preferred; ; n++ {
-		inUse := s.HasStep(at.String()) && !s.ShouldRemove(at)
-		switch {
-		case inUse || memo.Claim(&s.removals.things, at.String(), f.identity()) != f.identity():
-		case s.reserved[at]:
-			return address.Address{}
-		default:
-			s.reserved[at] = true
-			return at
-		}
+// reserve gives a thing's removal an address that no other step has.
+func (s *Search) reserve(f Found, at address.Address) address.Address {
+	for n := 1; s.HasStep(at.String()) && !s.ShouldRemove(at) || memo.Claim(&s.removals.things, at.String(), f.identity()) != f.identity(); n++ {
 		at = f.former(n)
 	}
-}
-
-// IsRemoved reports whether a sweep of this run has a step that deletes the resource.
-func (e *Env) IsRemoved(resourceID string) bool {
-	return !e.removals.sweeps.Get(azure.IDKey(resourceID)).IsZero()
-}
-
-// VisibleGroups lists the subscription's resource groups, or for a caller who has rights on those alone, the declared ones.
-func (s *Search) VisibleGroups(ctx context.Context) ([]azure.Tracked, error) {
-	groups, err := s.Groups(ctx, s.Subscription)
-	if !azure.IsForbidden(err) {
-		return groups, err
-	}
-	return engine.Shared(ctx, "declared groups of "+s.Scope, func() ([]azure.Tracked, error) {
-		for _, resourcePath := range slices.Sorted(maps.Keys(s.names[s.Site])) {
-			if id, _ := azure.ParseID(s.Scope + resourcePath); id.Is(azure.GroupType) {
-				if group, _ := s.Azure.Group(ctx, id.String()); group != nil {
-					groups = append(groups, *group)
-				}
-			}
-		}
-		return groups, nil
-	})
-}
-
-// Everywhere lists a kind of resource in the whole subscription, or else in each group that allows it.
-func Everywhere[T any](ctx context.Context, s *Search, list func(context.Context, string) ([]T, error)) ([]T, error) {
-	all, err := list(ctx, s.Scope)
-	if !azure.IsForbidden(err) {
-		return all, err
-	}
-	groups, err := s.VisibleGroups(ctx)
-	for _, group := range groups {
-		some, refusal := list(azure.Impatient(ctx), group.ID)
-		if refusal != nil && !azure.IsForbidden(refusal) {
-			return nil, refusal
-		}
-		all = append(all, some...)
-	}
-	return all, err
+	return at
 }

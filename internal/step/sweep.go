@@ -47,7 +47,6 @@ func (e *Env) Sweeps(at Site) []*engine.Node {
 		}
 	}
 	nodes := append(first, last...)
-	// What needs a deferred step is deferred too, so the agent that is running azvend keeps its network and resource group.
 	for i := 1; i < len(nodes); i++ {
 		nodes[i].Needs = []address.Address{nodes[i-1].ID}
 	}
@@ -70,7 +69,7 @@ func (e *Env) sweepNode(at Site, kind engine.Kind, sweep Sweep) *engine.Node {
 		if !known || in.Place != nil && in.Place.Pending() {
 			return engine.Change{}, nil
 		}
-		s := &Search{Env: e, Site: at.Address, Scope: scope, kind: kind, sweep: engine.StepID(ctx), reserved: map[address.Address]bool{}}
+		s := &Search{Env: e, Site: at.Address, Scope: scope, kind: kind, sweep: engine.StepID(ctx), deferredFor: e.deferred.In(ctx).Get(at.Address), added: map[address.Address]bool{}}
 		if in.Place != nil {
 			s.Subscription = in.Place.Subscription.Must()
 			s.Scope = azure.SubscriptionScope(s.Subscription)

@@ -45,6 +45,20 @@ func (t Tags) With(over Tags) Tags {
 	return merged
 }
 
+// Without gives these tags but for the names that others have.
+func (t Tags) Without(others Tags) Tags {
+	kept := maps.Clone(t)
+	maps.DeleteFunc(kept, func(name, _ string) bool { _, named := others.find(name); return named })
+	return kept
+}
+
+// Reserved gives the tags that are azvend's own.
+func (t Tags) Reserved() Tags {
+	own := maps.Clone(t)
+	maps.DeleteFunc(own, func(name, _ string) bool { return !strings.HasPrefix(strings.ToLower(name), ReservedPrefix) })
+	return own
+}
+
 // Lacking lists the wanted tags that are absent or different. Other people's tags are no difference.
 func (t Tags) Lacking(wanted Tags) []engine.Difference {
 	var differences []engine.Difference
@@ -104,4 +118,12 @@ func ChangedTags(differences []engine.Difference) Tags {
 // TagsNeed is the right to tag a scope.
 func TagsNeed(scope, what string) diagnose.Need {
 	return diagnose.Need{Action: "Microsoft.Resources/tags/write", Scope: scope, Field: "tags", Why: "tag " + what}
+}
+
+// Removing lists tags that are to go.
+func Removing(tags Tags) (differences []engine.Difference) {
+	for _, name := range slices.Sorted(maps.Keys(tags)) {
+		differences = append(differences, engine.Difference{Field: "tags." + name, Before: tags[name]})
+	}
+	return differences
 }

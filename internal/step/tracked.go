@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
@@ -62,32 +63,65 @@ func (e *Env) CheckUnmoved(what, actual string, tags Tags, wanted string, asked 
 		WithFix("set its location to %s, or give it another name", actual)
 }
 
-// Retag plans the tags of a group or identity that exists. One without an owner is adopted, and gets no marks.
-func (e *Env) Retag(ctx context.Context, change *engine.Change, what string, have Tags, late value.Late[Tags]) {
-	if conflict := e.Contested(have, what); conflict != nil {
+// Tagging is the tags that an entry asks of a group or an identity.
+type Tagging struct {
+	// What names the resource in a message, and Shape is that of its kind's addresses.
+	What  string
+	Shape address.Shape
+	Tags  value.Late[Tags]
+	Protection
+}
+
+// Retag plans the tags of a group or identity that exists. One that is not marked as ours is adopted, and gets no marks.
+func (e *Env) Retag(ctx context.Context, change *engine.Change, resource azure.Tracked, asked Tagging) {
+	id, have, own := change.ResourceID, Tags(resource.Tags), OwnTags(resource, asked.Shape)
+	if conflict := e.Contested(own, asked.What); conflict != nil {
 		change.Problems.Add(conflict.In("name"))
 		return
 	}
-	wanted, known := late.Get()
-	switch {
-	case !known:
+	wanted, known := asked.Tags.Get()
+	if !known {
 		change.Action, change.Reason = engine.Deferred, "its tags wait for another step"
 		return
-	case have.Get(OwnerTag) == "":
-		change.Reason = "adopted"
-	case !e.IsMarkedFor(ctx, have):
+	}
+	wanted = wanted.With(asked.Added(id))
+	e.WantedTags.Set(azure.IDKey(id), wanted)
+	// With no seal, the key of another entry may have been copied from that entry's resource.
+	mayBeCopy := own.Get(SealTag) == "" && e.HasStep(own.Get(KeyTag)) && !e.IsMarkedFor(ctx, own)
+	if own.Get(OwnerTag) != "" && !mayBeCopy || e.TakeOver && have.Get(OwnerTag) != "" {
 		wanted = wanted.With(e.Marks(engine.StepID(ctx)))
+	} else {
+		change.Reason = "adopted"
 	}
-	if change.Differences = have.Lacking(wanted); change.Differences != nil {
-		id, tags := change.ResourceID, ChangedTags(change.Differences)
-		change.Action = engine.Update
-		change.Apply = Writing(func(ctx context.Context) error { return e.tagPastLock(ctx, id, tags) })
-		e.Require(ctx, change, TagsNeed(id, what))
+	removed := asked.Lifted(have)
+	switch all := have.Without(removed).With(wanted).With(e.receipts[engine.StepID(ctx)]); {
+	case len(all) > MaxTags && have.Get(SealTag) != "":
+		removed = removed.With(Tags{SealTag: have.Get(SealTag)})
+	case change.Reason == "" && all.Sealed(id, 0).Get(SealTag) != "":
+		wanted = wanted.Sealed(id, 0)
 	}
+	change.Differences = append(have.Lacking(wanted), Removing(removed)...)
+	if change.Differences == nil || IsOnlySeal(change.Differences) && removed == nil && !e.MaySeal(ctx, id, TagsNeed(id, "")) {
+		change.Differences = nil
+		return
+	}
+	added := ChangedTags(have.Lacking(wanted))
+	change.Action = engine.Update
+	change.Apply = Writing(func(ctx context.Context) error { return e.WriteTags(ctx, id, removed, added) })
+	e.Require(ctx, change, TagsNeed(id, asked.What))
 }
 
-// BirthTags are those that the running step's resource is made with.
+// BirthTags are those that the running step's resource is made with, but for its seal.
 func (e *Env) BirthTags(ctx context.Context, own Tags) Tags {
-	step := engine.StepID(ctx)
-	return own.With(e.Marks(step)).With(e.receipts[step])
+	return own.With(e.MarksOf(engine.StepID(ctx)))
+}
+
+// MarksOf gives an entry's marks with the receipts of its children.
+func (e *Env) MarksOf(entry address.Address) Tags { return e.Marks(entry).With(e.receipts[entry]) }
+
+// NewTags are all those of the running step's new group or identity.
+func (e *Env) NewTags(ctx context.Context, id string, asked Tagging) Tags {
+	own := asked.Tags.Must().With(asked.Added(id))
+	e.WantedTags.Set(azure.IDKey(id), own)
+	return e.BirthTags(ctx, own).Sealed(id, 0)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/azvend/azvend/internal/pool"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/runner"
+	"github.com/azvend/azvend/internal/step"
 	"github.com/azvend/azvend/internal/step/agent/access"
 	"github.com/azvend/azvend/internal/step/agent/container"
 )
@@ -18,6 +19,8 @@ type existing struct {
 	*Sets
 	group azure.ContainerGroup
 	name  string
+	// twins have its marks, and no seal.
+	twins []step.Found
 	// pool is nil for a plain group.
 	pool *access.Pool
 	// roster is nil for a plain group, or if the pool cannot be read. agent is nil if it is not registered.

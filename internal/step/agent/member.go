@@ -81,7 +81,10 @@ func (s *set) planMember(ctx context.Context, index int, old *existing, leaves b
 // planRepair plans for a group whose definition is right: its tags may not be, and its agent may not be usable.
 func (m *member) planRepair(ctx context.Context) {
 	old, change := m.old, &m.change
-	change.Differences = step.Tags(old.group.Tags).Lacking(m.wanted.Tags)
+	change.Differences = step.Tags(old.group.Tags).Lacking(m.tags(old.group))
+	if step.IsOnlySeal(change.Differences) && !m.env.MaySeal(ctx, old.group.ID, container.Need(old.group.ID, "write", "tag")) {
+		change.Differences, m.wanted.Tags = nil, m.wanted.Tags.Without(step.Tags{step.SealTag: ""})
+	}
 	if old.isDraining() {
 		change.Differences = append(change.Differences, engine.Difference{Field: "enabled", Before: "false", After: "true"})
 		change.Reason = "an earlier run was draining it"
@@ -138,12 +141,34 @@ func (m *member) node() *engine.Node {
 		}
 		if change.Apply != nil {
 			change.Apply = m.apply
+			m.env.Gate(ctx, &change, m.loss())
 		}
 		// Outputs let a plan go on to the rest of the roll.
 		change.Outputs = value.Object(nil)
 		return change, nil
 	}
 	return &engine.Node{ID: m.id(), Kind: Kind, Step: step.New(m.env, plan), Input: value.Object(nil), After: m.after}
+}
+
+// loss is the old group, if it goes. A start may also delete its own failed attempt, and a registration that has no group.
+func (m *member) loss() step.Loss {
+	loss := step.Loss{Rolls: true}
+	if m.starts {
+		loss.Also = []string{m.change.ResourceID}
+	}
+	if m.old != nil && (m.starts || m.change.Action == engine.Delete) {
+		loss.IDs, loss.Twins = []string{m.old.group.ID}, m.old.twins
+		loss.Also = append(loss.Also, azure.SubnetLinkID(container.Subnet(m.old.group)))
+	}
+	return loss
+}
+
+// tags are those that the group is to have. One that exists goes without a seal rather than run out of tags.
+func (m *member) tags(group azure.ContainerGroup) step.Tags {
+	if all := withoutDraining(group.Tags).With(m.wanted.Tags); len(all) >= step.MaxTags {
+		return m.wanted.Tags.Without(step.Tags{step.SealTag: ""})
+	}
+	return m.wanted.Tags
 }
 
 func (m *member) apply(ctx context.Context) (engine.Outcome, error) {

@@ -3,8 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"maps"
-	"strings"
 	"time"
 
 	"github.com/azvend/azvend/internal/azure"
@@ -40,8 +38,8 @@ func (m *member) repair(ctx context.Context) (engine.Outcome, error) {
 			return engine.Outcome{}, err
 		}
 	}
-	if draining || step.Tags(group.Tags).Lacking(m.wanted.Tags) != nil {
-		if err := m.env.Azure.TagContainerGroup(ctx, group.ID, withoutDraining(group.Tags).With(m.wanted.Tags)); err != nil {
+	if draining || step.Tags(group.Tags).Lacking(m.tags(group)) != nil {
+		if err := m.env.Azure.TagContainerGroup(ctx, group.ID, m.retagged(group)); err != nil {
 			return engine.Outcome{}, err
 		}
 	}
@@ -53,10 +51,11 @@ func (m *member) repair(ctx context.Context) (engine.Outcome, error) {
 	return m.awaitUsable(ctx, group, false)
 }
 
-func withoutDraining(tags step.Tags) step.Tags {
-	kept := maps.Clone(tags)
-	maps.DeleteFunc(kept, func(name, _ string) bool { return strings.EqualFold(name, drainingTag) })
-	return kept
+func withoutDraining(tags step.Tags) step.Tags { return tags.Without(step.Tags{drainingTag: ""}) }
+
+// retagged gives all the tags that the group is to have, other people's among them.
+func (m *member) retagged(group azure.ContainerGroup) step.Tags {
+	return withoutDraining(group.Tags).Without(step.Tags{step.SealTag: ""}).With(m.tags(group))
 }
 
 // revive starts a group that has ended, and restarts one whose agent has hung.

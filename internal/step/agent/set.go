@@ -34,10 +34,11 @@ type set struct {
 func (all *Sets) plan(ctx context.Context, in input) (engine.Change, error) {
 	own := engine.StepID(ctx)
 	switch {
-	case engine.Held(ctx):
-		return engine.Change{}, nil
 	case in.Place.Pending():
 		return all.awaitGroup(own, in.Count), nil
+	case engine.Held(ctx):
+		all.groups.Template(own, in.Input).Want(ctx, in.Count)
+		return engine.Change{}, nil
 	}
 	return (&set{Sets: all, template: all.groups.Template(own, in.Input), in: in, address: own}).planMembers(ctx)
 }
@@ -125,11 +126,14 @@ func (s *set) preflight(ctx context.Context, members []*member, all []azure.Cont
 	return slices.Concat(problems, slices.Concat(found...), problem.From(err))
 }
 
-// findMembers gives the set's groups by index: those with its key, and those that stand where a member would.
+// findMembers gives the set's groups by index: those that are ours under its key, and those that stand where a member would.
 func (s *set) findMembers(ctx context.Context, all []azure.ContainerGroup) (map[int]existing, problem.List) {
-	byIndex, byID := map[int]azure.ContainerGroup{}, map[string]azure.ContainerGroup{}
-	for _, group := range all {
-		if index, made := container.Index(group); made && s.env.IsMarkedFor(ctx, group.Tags) {
+	byIndex, byID := map[int]step.Judged[azure.ContainerGroup]{}, map[string]step.Judged[azure.ContainerGroup]{}
+	for _, group := range s.judge(all) {
+		index, _ := container.Index(group.Item)
+		// Of two with the same marks, the one that has the member's name is the member.
+		inPlace := azure.SameID(group.ID, s.template.GroupID(index))
+		if _, taken := byIndex[index]; group.Key == s.address.Index(index) && (inPlace || !taken && !group.IsContested()) {
 			byIndex[index] = group
 		} else {
 			byID[azure.IDKey(group.ID)] = group
@@ -140,7 +144,7 @@ func (s *set) findMembers(ctx context.Context, all []azure.ContainerGroup) (map[
 		group, stands := byID[azure.IDKey(s.template.GroupID(index))]
 		if _, found := byIndex[index]; !stands {
 			continue
-		} else if conflict := s.claim(group); conflict != nil {
+		} else if conflict := s.claim(group.Item); conflict != nil {
 			problems.Add(conflict)
 		} else if !found {
 			byIndex[index] = group
@@ -149,10 +153,11 @@ func (s *set) findMembers(ctx context.Context, all []azure.ContainerGroup) (map[
 	members := map[int]existing{}
 	for index, group := range byIndex {
 		name := s.template.AgentName(index)
-		if _, made := container.Index(group); made && container.Tag(group, step.OwnerTag) != "" && container.Tag(group, step.KeyTag) != "" {
-			name = container.RecordedAgentName(group)
+		if _, made := container.Index(group.Item); made && step.OwnTags(container.Tracked(group.Item), container.Shape).Get(step.OwnerTag) != "" {
+			name = container.RecordedAgentName(group.Item)
 		}
-		found, more := s.inspect(ctx, group, name)
+		found, more := s.inspect(ctx, group.Item, name)
+		found.twins = group.Twins()
 		members[index] = found
 		problems.Add(more...)
 	}
@@ -161,15 +166,16 @@ func (s *set) findMembers(ctx context.Context, all []azure.ContainerGroup) (map[
 
 // claim gives a conflict unless a group that has a member's name, but not all its tags, may become that member.
 func (s *set) claim(group azure.ContainerGroup) *problem.Problem {
-	what, key := "container group "+container.Name(group), container.Tag(group, step.KeyTag)
+	tags := step.OwnTags(container.Tracked(group), container.Shape)
+	what, key := "container group "+container.Name(group), tags.Get(step.KeyTag)
 	switch {
-	case s.env.Contested(group.Tags, what) != nil:
-		return s.env.Contested(group.Tags, what).In("name")
+	case s.env.Contested(tags, what) != nil:
+		return s.env.Contested(tags, what).In("name")
 	// A set that has left the manifest has been renamed to this one.
-	case s.env.Owns(group.Tags) && key != "" && key != s.address.String() && s.env.HasStep(key):
+	case s.env.Owns(tags) && key != "" && key != s.address.String() && s.env.HasStep(key):
 		return problem.Errorf(problem.Conflict, "%s was made for %s", what, key).In("name").
 			WithFix("use another name, or first run: azvend destroy --only %s", key)
-	case container.Tag(group, container.DigestTag) == "" && !s.env.Owns(group.Tags) && !s.env.TakeOver:
+	case tags.Get(container.DigestTag) == "" && !s.env.Owns(tags) && !s.env.TakeOver:
 		return problem.Errorf(problem.Conflict, "%s exists, and azvend did not make it", what).In("name").
 			WithFix("use another name, or pass --take-over to replace it without draining")
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
@@ -42,15 +41,11 @@ func (all *Sets) Status(ctx context.Context, subscription string) ([]Row, proble
 	if err != nil {
 		return nil, all.env.Doctor.Explain(ctx, err)
 	}
-	ours := slices.DeleteFunc(slices.Clone(listed), func(group azure.ContainerGroup) bool { return all.found(group).Key.IsZero() })
-	slices.SortFunc(ours, func(a, b azure.ContainerGroup) int {
-		first, _ := container.Index(a)
-		second, _ := container.Index(b)
-		return cmp.Or(strings.Compare(container.Tag(a, step.KeyTag), container.Tag(b, step.KeyTag)), first-second)
-	})
+	ours := slices.DeleteFunc(all.judge(listed), func(group step.Judged[azure.ContainerGroup]) bool { return group.Key.IsZero() })
 	var unread memo.Map[string, problem.List]
-	rows, err := engine.Each(ours, len(ours), func(group azure.ContainerGroup) (Row, error) {
-		row, problems := all.row(ctx, group)
+	rows, err := engine.Each(ours, len(ours), func(group step.Judged[azure.ContainerGroup]) (Row, error) {
+		row, problems := all.row(ctx, group.Item)
+		row.Step = group.Key.String()
 		unread.Set(group.ID, problems.AsWarnings("the agents' status is incomplete"))
 		return row, nil
 	})
@@ -70,7 +65,7 @@ func (all *Sets) row(ctx context.Context, group azure.ContainerGroup) (Row, prob
 	}
 	main := container.Main(group).Properties
 	row := Row{
-		Step: all.found(group).Key.String(), ResourceID: group.ID, Image: main.Image, Address: container.IPAddress(group), Restarts: main.InstanceView.RestartCount,
+		ResourceID: group.ID, Image: main.Image, Address: container.IPAddress(group), Restarts: main.InstanceView.RestartCount,
 		State: cmp.Or(group.Properties.InstanceView.State, group.Properties.ProvisioningState),
 	}
 	if container.Tag(group, container.PoolTag) != "" {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -17,18 +18,27 @@ import (
 // orphanDrainTimeout serves for a set that has left the manifest.
 const orphanDrainTimeout = time.Hour
 
-// found gives a listed container group as a sweep judges it.
-func (all *Sets) found(group azure.ContainerGroup) step.Found {
-	found := step.Found{ID: group.ID}
-	index, made := container.Index(group)
-	if set := all.env.KeyOf(group.Tags, container.Shape); made && !set.IsZero() {
-		found.Key = set.Index(index)
-	}
-	return found
+// judge says whose each container group is. The key of one that is ours is its member's address.
+func (all *Sets) judge(groups []azure.ContainerGroup) []step.Judged[azure.ContainerGroup] {
+	judged := step.Judge(all.env, groups, func(group azure.ContainerGroup) step.Found {
+		found := all.env.Marked(container.Tracked(group), container.Shape)
+		index, made := container.Index(group)
+		if !made || found.Key.IsZero() {
+			return step.Found{ID: group.ID}
+		}
+		found.Key = found.Key.Index(index)
+		return found
+	})
+	slices.SortStableFunc(judged, func(a, b step.Judged[azure.ContainerGroup]) int {
+		first, _ := container.Index(a.Item)
+		second, _ := container.Index(b.Item)
+		return cmp.Or(address.Compare(a.Key.Set(), b.Key.Set()), first-second)
+	})
+	return judged
 }
 
-// sweep removes a subscription's agents that are to go, with their pool roles and subnet links. It is deferred if azvend
-// is running on one, so that the later sweeps leave that agent's surroundings alone.
+// sweep removes a subscription's agents that are to go, with their pool roles and subnet links. If azvend is running
+// on one, the later sweeps leave that agent's surroundings alone.
 func (all *Sets) sweep(ctx context.Context, s *step.Search) error {
 	groups, err := all.groups.List(ctx, s.Scope)
 	if azure.IsForbidden(err) && (!s.Removes() || !all.sites[s.Site]) {
@@ -37,42 +47,39 @@ func (all *Sets) sweep(ctx context.Context, s *step.Search) error {
 	if err != nil {
 		return err
 	}
-	leaving := slices.DeleteFunc(slices.Clone(groups), func(group azure.ContainerGroup) bool { return !s.Goes(all.found(group)) })
-	slices.SortFunc(leaving, func(a, b azure.ContainerGroup) int { return address.Compare(all.found(a).Key, all.found(b).Key) })
-	hostsAzvend := slices.ContainsFunc(leaving, func(group azure.ContainerGroup) bool {
-		return existing{Sets: all, name: container.RecordedAgentName(group)}.runsAzvend()
-	})
+	judged, leaving, hostsAzvend := all.judge(groups), map[string]address.Address{}, false
+	for _, group := range judged {
+		if s.Goes(ctx, group.Found) {
+			leaving[group.ID] = group.Key
+			hostsAzvend = hostsAzvend || existing{Sets: all, name: container.RecordedAgentName(group.Item)}.runsAzvend()
+		}
+	}
 	if s.Removes() && hostsAzvend {
-		s.Change.Action, s.Change.Reason = engine.Deferred, selfReason
+		s.Defer(ctx, selfReason)
 	}
 	clears := s.Removes() && !hostsAzvend
 	// The groups are the evidence of the pool roles, so those go first. A running job does not use its agent's role.
 	if clears {
-		if err := all.pools.Sweep(ctx, s, all.poolAgents(ctx, s, groups), all.sites[s.Site]); err != nil {
+		if err := all.pools.Sweep(ctx, s, all.poolAgents(ctx, judged, leaving), all.sites[s.Site]); err != nil {
 			return err
 		}
 	}
 	roles := s.Added()
-	for _, group := range leaving {
-		s.Remove(all.found(group), all.removal(group), roles...)
+	for _, group := range judged {
+		s.Remove(ctx, group.Found, all.removal(group.Item, group.Key.Set()), roles...)
 	}
 	if !clears {
 		return nil
 	}
-	return all.groups.RemoveLinks(ctx, s, groups, func(group azure.ContainerGroup) address.Address {
-		if found := all.found(group); s.Goes(found) {
-			return found.Key
-		}
-		return address.Address{}
-	})
+	return all.groups.RemoveLinks(ctx, s, groups, func(group azure.ContainerGroup) address.Address { return leaving[group.ID] })
 }
 
-func (all *Sets) poolAgents(ctx context.Context, s *step.Search, groups []azure.ContainerGroup) (agents []access.Agent) {
+func (all *Sets) poolAgents(ctx context.Context, groups []step.Judged[azure.ContainerGroup], leaving map[string]address.Address) (agents []access.Agent) {
 	for _, group := range groups {
-		recorded, _ := all.recordedPool(group) // The group's own removal reports an error.
-		if found := all.found(group); recorded != nil && !found.Key.IsZero() {
-			agent := access.Agent{Pool: *recorded, Goes: s.Goes(found), Replaced: s.IsVacated(ctx, group.ID)}
-			if variables := container.Variables(group); variables[runner.EnvSecretURL] == "" {
+		recorded, _ := all.recordedPool(group.Item) // The group's own removal reports an error.
+		if recorded != nil && !group.Key.IsZero() {
+			agent := access.Agent{Pool: *recorded, Goes: !leaving[group.ID].IsZero(), Replaced: all.env.IsVacated(ctx, group.ID)}
+			if variables := container.Variables(group.Item); variables[runner.EnvSecretURL] == "" {
 				agent.ClientID = variables[runner.EnvClientID]
 			}
 			agents = append(agents, agent)
@@ -81,8 +88,8 @@ func (all *Sets) poolAgents(ctx context.Context, s *step.Search, groups []azure.
 	return agents
 }
 
-func (all *Sets) removal(group azure.ContainerGroup) func(context.Context) (engine.Change, error) {
-	limit, declared := all.drainTimeouts[all.found(group).Key.Set()]
+func (all *Sets) removal(group azure.ContainerGroup, set address.Address) func(context.Context) (engine.Change, error) {
+	limit, declared := all.drainTimeouts[set]
 	if !declared {
 		limit = orphanDrainTimeout
 	}

@@ -23,6 +23,9 @@ func need(verb, scope string) diagnose.Need {
 }
 
 func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
+	if engine.Held(ctx) {
+		return engine.Change{}, nil
+	}
 	change := engine.Change{Action: engine.Create}
 	scope, placed := in.Parent.Get()
 	if placed {

@@ -61,10 +61,12 @@ func find(ctx context.Context, s *step.Search) error {
 		Kind: Kind, Shape: address.Shape{section, address.Any}, Collection: collection, Delete: (*azure.Client).DeleteBudget,
 		DeleteNeed: func(scope string) diagnose.Need { return need("delete", scope) },
 	}
-	s.RemoveReceipted(budgets, s.Scope, known.ByID[s.Subscription].Tags)
+	// Tags are copied down from a subscription, and not up to one.
+	parents := []step.Parent{{ID: s.Scope, Tags: known.ByID[s.Subscription].Tags, Sure: true}}
 	groups, err := s.VisibleGroups(ctx)
 	for _, parent := range groups {
-		s.RemoveReceipted(budgets, parent.ID, parent.Tags)
+		parents = append(parents, step.ParentOf(parent, group.Shape))
 	}
+	s.RemoveReceipted(ctx, budgets, parents)
 	return err
 }

@@ -20,6 +20,9 @@ func need(verb, identity string) diagnose.Need {
 }
 
 func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
+	if engine.Held(ctx) {
+		return engine.Change{}, nil
+	}
 	wanted := azure.Federation{Audiences: []string{cmp.Or(in.Audience, p.env.Azure.Cloud().ExchangeAudience)}}
 	wanted.Issuer, wanted.Subject = in.trust()
 	change := engine.Change{Action: engine.Create, Differences: compare(azure.Federation{Audiences: wanted.Audiences}, wanted)}

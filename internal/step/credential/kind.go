@@ -67,11 +67,13 @@ func find(ctx context.Context, s *step.Search) error {
 		DeleteNeed: func(parent string) diagnose.Need { return need("delete", parent) },
 	}
 	identities, err := identity.List(ctx, s)
-	for _, parent := range identities {
+	var parents []step.Parent
+	for _, listed := range identities {
 		// An identity takes its credentials with it.
-		if !s.Goes(identity.Found(s, parent)) {
-			s.RemoveReceipted(credentials, parent.ID, parent.Tags)
+		if !s.Goes(ctx, listed.Found) {
+			parents = append(parents, step.ParentOf(listed.Item.Tracked(), identity.Below()))
 		}
 	}
+	s.RemoveReceipted(ctx, credentials, parents)
 	return err
 }

@@ -23,7 +23,10 @@ func (d *deployer) request(ctx context.Context, linked bool) (request azure.Depl
 	properties := &request.Properties
 	if properties.StackProperties, _ = d.in.Stack.properties(); d.in.Stack == nil {
 		properties.Mode = "Incremental"
+	} else if asked := properties.ActionOnUnmanage; d.action != asked && d.action != (azure.ActionOnUnmanage{}) {
+		properties.ActionOnUnmanage, request.Tags = d.action, withAction(request.Tags, asked)
 	}
+	request.Tags = d.made.Onto(step.Tags(request.Tags).Sealed(d.id, 0))
 	if linked && d.source.id != "" {
 		properties.TemplateLink = &azure.Link{ID: d.source.id}
 	} else {
@@ -38,7 +41,7 @@ func (d *deployer) apply(ctx context.Context) (engine.Outcome, error) {
 	if err != nil {
 		return engine.Outcome{}, err
 	}
-	start := time.Now()
+	start, before := time.Now(), d.record
 	failures, err := d.attempt(ctx, request)
 	if d.mayPass(failures, start) {
 		failures, err = d.retry(ctx, request, failures)
@@ -46,7 +49,7 @@ func (d *deployer) apply(ctx context.Context) (engine.Outcome, error) {
 	if err != nil {
 		return engine.Outcome{}, d.explainAll(ctx, err, failures)
 	}
-	return engine.Outcome{Outputs: storedOutputs(d.record, d.source.declared)}, nil
+	return engine.Outcome{Outputs: storedOutputs(d.record, d.source.declared), Warnings: d.newlyLeft(before)}, nil
 }
 
 // attempt runs the deployment once, and gives the real failures beside any error of Azure's.
@@ -80,7 +83,7 @@ func (d *deployer) run(ctx context.Context, request azure.DeploymentRequest) err
 			return err
 		}
 		if ended != nil {
-			if contested := d.env.Contested(ended.Tags, "the deployment "+ended.Name); contested != nil {
+			if contested := d.contested(ended); contested != nil {
 				return contested
 			}
 		}

@@ -22,7 +22,7 @@ func (d *deployer) expectedChanges(forecast *template.Forecast) []engine.Differe
 			continue
 		}
 		change := engine.Difference{Field: cmp.Or(d.shortID(resource.ID), resource.Type), Action: engine.Create}
-		if slices.ContainsFunc(before, func(id string) bool { return azure.SameID(id, resource.ID) }) {
+		if azure.HasID(before, resource.ID) {
 			change.Action = engine.Update
 		}
 		if resource.Uncertain {
@@ -34,33 +34,6 @@ func (d *deployer) expectedChanges(forecast *template.Forecast) []engine.Differe
 	}
 	if i := slices.IndexFunc(forecast.Gaps, func(gap template.Gap) bool { return !gap.Listed }); i >= 0 {
 		changes = append(changes, engine.Difference{Field: "not worked out", After: forecast.Gaps[i].String()})
-	}
-	return changes
-}
-
-// unmanaged lists what a stack holds and its template no longer makes.
-func (d *deployer) unmanaged(forecast *template.Forecast) []engine.Difference {
-	stack, _ := d.in.Stack.properties()
-	if stack == nil || d.record == nil {
-		return nil
-	}
-	var changes []engine.Difference
-	for _, id := range d.record.Made() {
-		held, _ := azure.ParseID(id)
-		stays := func(resource *template.Resource) bool {
-			return !resource.Existing && (azure.SameID(resource.ID, id) || resource.ID == "" && held.Is(resource.Type))
-		}
-		if slices.ContainsFunc(forecast.Resources, stays) {
-			continue
-		}
-		change := engine.Difference{Field: d.shortID(id), After: "leaves the stack, and stays"}
-		if stack.ActionOnUnmanage.Deletes(id) {
-			change.Action, change.After = engine.Delete, ""
-		}
-		if len(forecast.Gaps) > 0 || forecast.Err != nil {
-			change.After = "if the template drops it"
-		}
-		changes = append(changes, change)
 	}
 	return changes
 }

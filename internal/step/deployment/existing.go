@@ -7,6 +7,7 @@ import (
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
+	"github.com/azvend/azvend/internal/step"
 	"github.com/azvend/azvend/internal/template"
 )
 
@@ -23,7 +24,10 @@ func (d *deployer) planExisting(ctx context.Context) error {
 		err = problem.Errorf(problem.NotFound, "there is no deployment or stack %s", d.in.Existing).In("existing").
 			WithFix("check its name and scope, and apply the manifest that makes it: Azure also drops old deployments from a long history")
 	}
-	if engine.Held(ctx) && (err != nil || !record.Succeeded()) || d.report(ctx, d.env.Explain(ctx, err, "existing")) {
+	if record != nil {
+		step.Want(ctx, step.Names, append(record.Made(), record.ID)...)
+	}
+	if step.Deployed(ctx); engine.Held(ctx) && (err != nil || !record.Succeeded()) || d.report(ctx, d.env.Explain(ctx, err, "existing")) {
 		return nil
 	}
 	d.change.ResourceID, d.change.Reason = record.ID, "made elsewhere"

@@ -41,6 +41,8 @@ type Deployments struct {
 
 	// scopes has those that this run's steps deploy to, by site.
 	scopes memo.Map[address.Address, []string]
+	// fresh has the deployments whose plan found nothing that they could overwrite.
+	fresh memo.Map[address.Address, bool]
 	// busy has deployments that were refused at one place try again in turn.
 	busy memo.Locks
 }
@@ -59,7 +61,7 @@ func (all *Deployments) Kind() step.Kind {
 		return step.Entries(step.Section{Under: under, Key: section, Description: description, Attributes: []string{"outputs"}, Nested: true}, all.wire)
 	}
 	return step.Kind{
-		Name: Kind, Workload: true, Finish: all.notePlaces, Sweeps: all.sweeps,
+		Name: Kind, Workload: true, Deploys: true, Finish: all.notePlaces, Sweeps: all.sweeps,
 		Sections: []step.Section{
 			entries(step.Subscription, "Deployments to the subscription or its resource groups."),
 			entries(step.TopLevel, "Deployments to a management group or the tenant."),

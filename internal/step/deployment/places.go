@@ -88,14 +88,14 @@ func (s *sweeper) scopesInSubscription(ctx context.Context, named []string, thor
 	if slices.Contains(named, "") {
 		scopes = append(scopes, s.Scope)
 	}
-	groups, err := s.Groups(ctx, s.Subscription)
+	groups, err := group.List(ctx, s.Search)
 	for _, listed := range groups {
-		goes := s.Goes(group.Found(s.Search, listed))
+		goes := s.Goes(ctx, listed.Found)
 		if goes {
 			s.removedGroups = append(s.removedGroups, listed.ID)
 		}
-		isNamed := slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, listed.Name) })
-		if s.Removes() || goes || isNamed || thorough && s.Owns(listed.Tags) {
+		isNamed := slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, listed.Item.Name) })
+		if s.Removes() || goes || isNamed || thorough && !listed.Key.IsZero() {
 			scopes = append(scopes, listed.ID)
 		}
 	}

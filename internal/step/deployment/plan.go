@@ -60,6 +60,11 @@ type deployer struct {
 	// parameters has an unknown for each secret and each value that is still to come. sum is blank if one is to come.
 	parameters *template.Node
 	sum        string
+	// action is what this run of a stack does with what it drops. made is what its record is to remember, and
+	// marked has the IDs whose tags its template replaces.
+	action azure.ActionOnUnmanage
+	made   step.Made
+	marked []string
 }
 
 func (d *deployer) plan(ctx context.Context) error {
@@ -68,11 +73,7 @@ func (d *deployer) plan(ctx context.Context) error {
 		return d.planExisting(ctx)
 	}
 	if engine.Held(ctx) {
-		err := d.findRecord(ctx)
-		if d.record != nil && d.record.Succeeded() {
-			d.change.Outputs = storedOutputs(d.record, template.Declarations{})
-		}
-		return err
+		return d.planHeld(ctx)
 	}
 	recordErr := d.findRecord(ctx)
 	sourceErr := d.prepare(ctx)
@@ -87,25 +88,43 @@ func (d *deployer) plan(ctx context.Context) error {
 		return nil
 	}
 	if d.record != nil {
-		d.change.Problems.Add(d.env.Contested(d.record.Tags, "the deployment "+d.record.Name))
+		d.change.Problems.Add(d.contested(d.record))
 	}
-	if d.change.Problems.Failed() || !d.decide(ctx) {
+	if d.change.Problems.Failed() {
 		return nil
+	}
+	if !d.decide(ctx) {
+		return d.planLostMarks(ctx)
 	}
 	d.change.Apply = func(ctx context.Context) (engine.Outcome, error) {
 		defer d.env.MarkGranted(ctx)
-		return d.apply(ctx)
+		return d.keepingMarks(ctx, d.apply)
 	}
 	if !engine.Applying(ctx) {
-		d.preflight(ctx)
-		return nil
+		return d.planLosses(ctx, d.preflight(ctx))
 	}
 	// Said again, since a template at the wrong scope fails with an error that does not say so.
 	d.change.Problems.Add(d.checkSchema())
+	forecast := d.forecast(ctx, new(problem.List))
 	if d.env.Surveys() {
-		d.env.Require(ctx, &d.change, d.resourceNeeds(d.forecast(ctx, new(problem.List)))...)
+		d.env.Require(ctx, &d.change, d.resourceNeeds(forecast)...)
 	}
-	return nil
+	return d.planLosses(ctx, forecast)
+}
+
+// marks gives a record's tags, without any marks that were copied from elsewhere.
+func marks(record *azure.Deployment) step.Tags {
+	return step.OwnTags(record.Tracked(), step.DeploymentShape)
+}
+
+// contested gives a conflict if the record under this deployment's name is not ours to overwrite.
+func (d *deployer) contested(record *azure.Deployment) *problem.Problem {
+	// A plain deployment's record is only history. A stack would delete what its template no longer has.
+	if d.in.Stack != nil && marks(record).Get(step.OwnerTag) == "" && !d.env.TakeOver {
+		return problem.Errorf(problem.Conflict, "the stack %s exists, and azvend did not make it", record.Name).In("name").WithDetails(record.ID).
+			WithFix("use another name, or pass --take-over to make it this manifest's; what it holds now is then detached")
+	}
+	return d.env.Contested(marks(record), "the deployment "+record.Name)
 }
 
 // findRecord settles the deployment's ID, and reads what is stored under it.
@@ -115,11 +134,12 @@ func (d *deployer) findRecord(ctx context.Context) (err error) {
 		return nil
 	}
 	d.id = azure.ResourceID(scope, d.in.resourceType(), d.in.Name)
-	if !d.in.scopeExists() {
+	if d.env.Claims.Add(ctx, azure.IDKey(d.id)); !d.in.scopeExists() {
 		return nil
 	}
-	d.scopes.Update(d.address.Subscription(), func(scopes []string) []string { return append(scopes, scope) })
-	d.env.Claims.Add(ctx, azure.IDKey(d.id))
+	if !engine.Held(ctx) {
+		d.scopes.Update(d.address.Subscription(), func(scopes []string) []string { return append(scopes, scope) })
+	}
 	d.record, err = d.read(ctx, scope)
 	// Above a group a name keeps its first location: https://github.com/Azure/azure-dev/issues/293
 	if d.record != nil && !d.in.inGroup() && d.in.Stack == nil && azure.Location(d.record.Location) != d.in.Location {
@@ -212,7 +232,7 @@ func (d *deployer) isCurrent(record *azure.Deployment) bool {
 	if record == nil {
 		return false
 	}
-	tags := step.Tags(record.Tags)
+	tags := marks(record)
 	return d.env.Owns(tags) && tags.Get(step.KeyTag) == d.address.String() && tags.Get(digestTag) == d.sum
 }
 

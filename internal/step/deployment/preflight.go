@@ -16,7 +16,7 @@ import (
 )
 
 // preflight finds what would make the deployment fail, and lists what it will change.
-func (d *deployer) preflight(ctx context.Context) {
+func (d *deployer) preflight(ctx context.Context) *template.Forecast {
 	forecast := d.forecast(ctx, &d.change.Problems)
 	linksFailed := d.change.Problems.Failed()
 	d.change.Problems.Add(d.checkSchema(), d.checkStackLocation())
@@ -28,7 +28,7 @@ func (d *deployer) preflight(ctx context.Context) {
 	}
 	if linksFailed {
 		// Azure would say the same, without the cause.
-		return
+		return forecast
 	}
 
 	verdict := d.askAzure(ctx, forecast)
@@ -49,7 +49,7 @@ func (d *deployer) preflight(ctx context.Context) {
 	if !verdict.previewed && !d.hasResourceDifferences() {
 		d.change.Differences = append(d.change.Differences, d.expectedChanges(forecast)...)
 	}
-	d.change.Differences = append(d.change.Differences, d.unmanaged(forecast)...)
+	return forecast
 }
 
 // lacksAnyway gives the missing rights of a first deployment that a refused read keeps from its preflight,

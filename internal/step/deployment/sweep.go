@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
@@ -22,114 +21,120 @@ func (all *Deployments) sweeps(at step.Site) []step.Sweep {
 
 type sweeper struct {
 	*step.Search
-	// records are ours, the newest first: what was made last may use what was made before it.
-	records []*azure.Deployment
-	// removedGroups are those that this run removes with all that is in them, and kept is what surviving deployments made.
-	removedGroups, kept []string
+	// stacks and plain are ours, the newest first: what was made last may use what was made before it.
+	stacks, plain []record
+	// removedGroups are those that this run removes with all that is in them.
+	removedGroups []string
 }
 
-func (all *Deployments) finder(remove func(*sweeper)) func(context.Context, *step.Search) error {
+type record = step.Judged[*azure.Deployment]
+
+func (all *Deployments) finder(remove func(*sweeper, context.Context)) func(context.Context, *step.Search) error {
 	return func(ctx context.Context, search *step.Search) error {
 		s := &sweeper{Search: search}
 		scopes, err := all.scopesToSearch(ctx, s)
 		if err != nil {
 			return err
 		}
-		if s.records, err = s.OwnDeployments(ctx, scopes); err != nil {
+		records, err := s.OwnDeployments(ctx, scopes)
+		if err != nil {
 			return err
 		}
-		slices.SortStableFunc(s.records, func(a, b *azure.Deployment) int { return b.SystemData.CreatedAt.Compare(a.SystemData.CreatedAt) })
-		for _, record := range s.records {
-			if !s.Goes(s.found(record)) {
-				s.kept = append(s.kept, record.Made()...)
-			}
-		}
-		remove(s)
+		slices.SortStableFunc(records, func(a, b *azure.Deployment) int { return b.SystemData.CreatedAt.Compare(a.SystemData.CreatedAt) })
+		s.stacks, s.plain = s.judge(records, azure.StackType), s.judge(records, azure.DeploymentType)
+		remove(s, ctx)
 		return nil
 	}
 }
 
-func (s *sweeper) found(record *azure.Deployment) step.Found {
-	return step.Found{ID: record.ID, Key: s.KeyOf(record.Tags, address.Shape{section, address.Any}), Numbered: true}
+func (s *sweeper) judge(records []*azure.Deployment, resourceType string) []record {
+	ofType := slices.DeleteFunc(slices.Clone(records), func(listed *azure.Deployment) bool { return typeOf(listed) != resourceType })
+	return step.Judge(s.Env, ofType, func(listed *azure.Deployment) step.Found {
+		found := s.Marked(listed.Tracked(), step.DeploymentShape)
+		found.Numbered, found.Roams, found.Created = true, true, listed.SystemData.CreatedAt
+		if resourceType == azure.StackType {
+			found.Holds = slices.DeleteFunc(listed.Made(), func(id string) bool { return !actionOf(listed).Deletes(id) })
+		}
+		return found
+	})
 }
 
-func (s *sweeper) removeStacks() {
-	for _, record := range s.records {
-		if typeOf(record) == azure.StackType {
-			s.Remove(s.found(record), s.removeStack(record), s.Added()...)
-		}
-	}
-	for _, record := range s.records {
-		if typeOf(record) != azure.StackType && within(record.ID, s.removedGroups) {
-			s.Remove(s.found(record), func(context.Context) (engine.Change, error) {
-				return engine.Change{Reason: "goes with its resource group", Problems: s.leftBehind(record, record.Made())}, nil
-			})
-		}
+func (s *sweeper) removeStacks(ctx context.Context) {
+	for _, stack := range s.stacks {
+		s.Remove(ctx, stack.Found, s.removeStack(stack.Item), s.Added()...)
 	}
 }
 
-func (s *sweeper) removeRecords() {
-	for _, record := range s.records {
-		if typeOf(record) != azure.StackType {
-			s.Remove(s.found(record), s.removeRecord(record))
-		}
+func (s *sweeper) removeRecords(ctx context.Context) {
+	for _, plain := range s.plain {
+		s.Remove(ctx, plain.Found, s.removeRecord(plain.Item))
 	}
 }
+
 func within(id string, scopes []string) bool {
 	return slices.ContainsFunc(scopes, func(scope string) bool { return azure.Within(id, scope) })
 }
 
-func (s *sweeper) isKept(id string) bool {
-	return slices.ContainsFunc(s.kept, func(kept string) bool { return azure.SameID(id, kept) })
-}
-
 func (s *sweeper) removeStack(stack *azure.Deployment) func(context.Context) (engine.Change, error) {
-	return func(ctx context.Context) (engine.Change, error) {
-		var change engine.Change
-		removal := *stack
+	return func(ctx context.Context) (change engine.Change, err error) {
+		removal, action := *stack, actionOf(stack)
 		// A renamed stack holds the same resources as its successor.
-		if slices.ContainsFunc(stack.Made(), s.isKept) {
-			removal.Properties.ActionOnUnmanage = azure.ActionOnUnmanage{}
+		if removal.Properties.ActionOnUnmanage, err = sparingWanted(ctx, s.Env, action, stack.Made()); err != nil {
+			return change, err
+		}
+		if removal.Properties.ActionOnUnmanage != action {
 			change.Reason = "only the stack: another deployment has its resources"
 		}
-		var detached []string
 		for _, id := range stack.Made() {
 			if removal.Properties.ActionOnUnmanage.Deletes(id) {
-				change.Differences = append(change.Differences, engine.Difference{Field: id, Action: engine.Delete})
-			} else {
-				detached = append(detached, id)
+				change.Deletes, change.Differences = append(change.Deletes, id), append(change.Differences, engine.Difference{Field: id, Action: engine.Delete})
 			}
 		}
-		change.Problems = s.leftBehind(stack, detached)
 		s.Require(ctx, &change, diagnose.Need{Action: azure.StackType + "/delete", Scope: stack.ID, Why: "delete the stack " + stack.Name})
-		change.Apply = func(ctx context.Context) (engine.Outcome, error) {
-			return engine.Outcome{}, s.Azure.DeleteStack(ctx, &removal)
-		}
-		return change, nil
+		change.Apply = step.Writing(func(ctx context.Context) error { return s.Azure.DeleteStack(ctx, &removal) })
+		err = s.warnOfLeft(ctx, &change, stack, "a stack deletes only what its actionOnUnmanage says, and nothing while any of it is wanted")
+		return change, err
 	}
 }
 
 // removeRecord leaves the resources, since a plain deployment does not say which it made and which it only changed.
-func (s *sweeper) removeRecord(record *azure.Deployment) func(context.Context) (engine.Change, error) {
+func (s *sweeper) removeRecord(plain *azure.Deployment) func(context.Context) (engine.Change, error) {
 	return func(ctx context.Context) (engine.Change, error) {
-		change := engine.Change{Reason: "only its record", Problems: s.leftBehind(record, record.Made())}
-		s.Require(ctx, &change, diagnose.Need{Action: azure.DeploymentType + "/delete", Scope: record.ID, Why: "delete the record of " + record.Name})
-		change.Apply = func(ctx context.Context) (engine.Outcome, error) {
-			return engine.Outcome{}, s.Azure.DeleteDeployment(ctx, record.ID)
+		change := engine.Change{Reason: "goes with its resource group"}
+		if !s.IsLost(ctx, plain.ID) {
+			change.Reason = "only its record"
+			s.Require(ctx, &change, diagnose.Need{Action: azure.DeploymentType + "/delete", Scope: plain.ID, Why: "delete the record of " + plain.Name})
+			change.Apply = step.Writing(func(ctx context.Context) error { return s.Azure.DeleteDeployment(ctx, plain.ID) })
 		}
-		return change, nil
+		err := s.warnOfLeft(ctx, &change, plain, "a deployment with stack: true takes its resources with it")
+		return change, err
 	}
 }
 
-func (s *sweeper) leftBehind(record *azure.Deployment, resources []string) problem.List {
-	left := slices.DeleteFunc(resources, func(id string) bool { return within(id, s.removedGroups) || s.isKept(id) })
-	if len(left) == 0 {
-		return nil
+// warnOfLeft names what a deployment, or an earlier version of it, made and no other deployment takes on.
+func (s *sweeper) warnOfLeft(ctx context.Context, change *engine.Change, gone *azure.Deployment, hint string) error {
+	made, earlier := gone.Made(), step.MadeIn(gone.Tags)
+	if id, _ := azure.ParseID(gone.ID); len(earlier) > 0 && id.Subscription != "" && !s.IsLost(ctx, gone.ID) {
+		contents, _ := s.Azure.Contents(ctx, id.Parent) // They were named when they were dropped.
+		for _, resource := range contents {
+			if earlier.Has(resource.ID) && !azure.HasID(made, resource.ID) {
+				made = append(made, resource.ID)
+			}
+		}
 	}
-	hint := "a deployment with stack: true takes its resources with it"
-	if id, _ := azure.ParseID(record.ID); id.Is(azure.StackType) {
-		hint = "a stack deletes only what its actionOnUnmanage says"
+	var left []string
+	for _, id := range made {
+		demand, err := s.DemandFor(ctx, id)
+		if err != nil {
+			return err
+		}
+		if demand.Strength < step.WillDeploy && !within(id, change.Deletes) && !within(id, s.removedGroups) && !s.IsLost(ctx, id) {
+			left = append(left, id)
+		}
 	}
-	return problem.List{problem.Warnf(problem.Manifest, "removing %s leaves behind what it deployed", step.Tags(record.Tags).Get(step.KeyTag)).WithDetails(left...).
-		WithFix("delete these by hand if they are not wanted; %s", hint)}
+	if left != nil {
+		change.Problems.Add(problem.Warnf(problem.Manifest, "removing %s leaves behind what it deployed", step.Tags(gone.Tags).Get(step.KeyTag)).
+			WithDetails(left...).WithFix("delete these by hand if they are not wanted; %s", hint))
+	}
+	return nil
 }

@@ -23,6 +23,7 @@ func (all *Deployments) wire(b *step.Builder, e step.Entry, _ Settings) {
 		Uses:     all.usesOf(b, e.Address),
 	}
 	node := &engine.Node{ID: e.Address, Kind: Kind, Step: own.step(all), Input: all.inputOf(b, e)}
+	declare(b, e, node.Input)
 	b.DependsOn(e, node)
 	provider.RegisterBefore(b, e.Site, node)
 	b.Add(node)
@@ -39,6 +40,24 @@ func (all *Deployments) wire(b *step.Builder, e step.Entry, _ Settings) {
 	}
 	if certain != nil && (own.File != nil || e.Tree.Get("parametersFile").IsNull()) {
 		b.Report(e.Tree, own.check(certain)...)
+	}
+}
+
+// declare records the ID of an entry's record, if it is in the entry's own subscription and known from the manifest alone.
+func declare(b *step.Builder, e step.Entry, in *value.Value) {
+	name, isText := in.Get("name").Scalar()
+	named, scope := e.Tree.Get("resourceGroup"), ""
+	if _, own := group.Finder.Key(e.Site, named); own {
+		scope = group.FixedPath(b, e.Site, named, "")
+	}
+	resourceType := azure.DeploymentType
+	if in.Get("stack") != nil {
+		resourceType = azure.StackType
+	}
+	path := azure.ResourceID(scope, resourceType, name)
+	// Two with one name have been reported.
+	if isText && !e.Site.Address.IsZero() && (named.IsNull() || scope != "") && e.Tree.Get("existing").IsNull() && !b.IsDeclared(e.Site, path) {
+		b.Declare(e, path)
 	}
 }
 

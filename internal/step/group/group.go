@@ -13,8 +13,14 @@ import (
 	"github.com/azvend/azvend/internal/value"
 )
 
-type input struct {
+// Settings are a resource group's keys.
+type Settings struct {
 	step.TrackedSettings
+	step.Protection
+}
+
+type input struct {
+	Settings
 	Place step.Place `json:"place"`
 	// OwnLocation is false if the location is a default from above.
 	OwnLocation bool `json:"ownLocation"`
@@ -26,11 +32,15 @@ func (in input) Check() problem.List {
 	return in.CheckAs(groupName, "a resource group", `use up to 90 letters, digits and "_-.()", with no "." at the end`)
 }
 
+func (in input) tagging() step.Tagging {
+	return step.Tagging{What: "the resource group " + in.Name, Shape: Shape, Tags: in.Tags, Protection: in.Protection}
+}
+
 // outputs takes nil for a group that is still to be made.
 func outputs(place step.Place, found *azure.Tracked) *value.Value {
 	fields := value.Fields{"name": value.Text(place.ResourceGroup), "id": value.PendingParent(), "receipts": value.PendingParent()}
 	if found != nil {
-		place.Location, fields["receipts"] = azure.Location(found.Location), step.ReceiptsOutput(found.Tags)
+		place.Location, fields["receipts"] = azure.Location(found.Location), step.ReceiptsOutput(step.OwnTags(*found, Shape))
 	}
 	if id, known := place.Scope(); known {
 		fields["id"] = value.Text(id)
@@ -60,6 +70,7 @@ func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 	change := engine.Change{ResourceID: scope, Outputs: outputs(place, found)}
 	switch {
 	case engine.Held(ctx):
+		in.Note(ctx, scope)
 	case err != nil:
 		// Whether it exists is not known, so the right to make it may be missing too.
 		if azure.IsForbidden(err) {
@@ -73,8 +84,8 @@ func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 	case found.Properties.ProvisioningState == "Deleting":
 		change.Problems.Add(problem.Errorf(problem.Conflict, "the resource group %s is being deleted", in.Name).WithFix("run again when it has gone"))
 	default:
-		change.Problems.Add(p.env.CheckUnmoved("the resource group "+in.Name, found.Location, found.Tags, in.Location, in.OwnLocation))
-		p.env.Retag(ctx, &change, "the resource group "+in.Name, found.Tags, in.Tags)
+		change.Problems.Add(p.env.CheckUnmoved("the resource group "+in.Name, found.Location, step.OwnTags(*found, Shape), in.Location, in.OwnLocation))
+		p.env.Retag(ctx, &change, *found, in.tagging())
 	}
 	return change, err
 }
@@ -88,7 +99,7 @@ func (p planner) planNew(ctx context.Context, change *engine.Change, in input, p
 		p.env.Require(ctx, change, need("write", id))
 	}
 	change.Apply = func(ctx context.Context) (engine.Outcome, error) {
-		made := azure.Tracked{Location: place.Location, Tags: p.env.BirthTags(ctx, in.Tags.Must())}
+		made := azure.Tracked{ID: id, Location: place.Location, Tags: p.env.NewTags(ctx, id, in.tagging())}
 		if err := p.env.Azure.PutGroup(ctx, id, made.Location, made.Tags); err != nil {
 			return engine.Outcome{}, err
 		}

@@ -38,7 +38,8 @@ func New() step.Kind {
 	}
 }
 
-func wire(b *step.Builder, e step.Entry, _ step.TrackedSettings) {
+func wire(b *step.Builder, e step.Entry, _ Settings) {
+	b.CheckProtection(e)
 	inside, name := b.Within(e.Site, e.Tree), b.FixedName(e, nameRule)
 	if alias, _ := e.Site.Tree.Get("alias").Scalar(); alias != "" && inside.Location.IsNull() {
 		b.Fail(e.Position, "set location here, on the subscription or at the top", "this resource group has no location")

@@ -27,6 +27,10 @@ func (in input) Check() problem.List {
 	return in.CheckAs(identityName, "an identity", `use 3 to 128 letters, digits, "-" and "_", starting with a letter or digit`)
 }
 
+func (in input) tagging() step.Tagging {
+	return step.Tagging{What: "the identity " + in.Name, Shape: Below(), Tags: in.Tags}
+}
+
 // outputs takes nil for an identity that is still to be made. Nothing can hold its principal yet.
 func outputs(id string, found *azure.UserIdentity) *value.Value {
 	pending := value.PendingParent()
@@ -36,7 +40,7 @@ func outputs(id string, found *azure.UserIdentity) *value.Value {
 	}
 	if found != nil {
 		fields["principalId"], fields["clientId"] = value.Text(found.Properties.PrincipalID), value.Text(found.Properties.ClientID)
-		fields["receipts"] = step.ReceiptsOutput(found.Tags)
+		fields["receipts"] = step.ReceiptsOutput(step.OwnTags(found.Tracked(), Below()))
 	}
 	return value.Object(fields)
 }
@@ -72,7 +76,7 @@ func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 	case engine.Held(ctx):
 	case found != nil:
 		change.Problems.Add(p.env.CheckUnmoved("the identity "+in.Name, found.Location, nil, in.Location, in.OwnLocation))
-		p.env.Retag(ctx, &change, "the identity "+in.Name, found.Tags, in.Tags)
+		p.env.Retag(ctx, &change, found.Tracked(), in.tagging())
 	case err == nil || azure.IsForbidden(err):
 		location := cmp.Or(azure.Location(in.Location), in.Place.Location)
 		change.Action = engine.Create
@@ -88,7 +92,7 @@ func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 func (p planner) create(ctx context.Context, in input, id, location string) (engine.Outcome, error) {
 	var made azure.UserIdentity
 	err := p.env.Azure.OnceRegistered(ctx, in.Place.Subscription.Must(), namespace, func(ctx context.Context) (err error) {
-		made, err = p.env.Azure.PutUserIdentity(ctx, id, location, p.env.BirthTags(ctx, in.Tags.Must()))
+		made, err = p.env.Azure.PutUserIdentity(ctx, id, location, p.env.NewTags(ctx, id, in.tagging()))
 		return err
 	})
 	if err != nil {

@@ -69,22 +69,18 @@ func wire(b *step.Builder, e step.Entry, _ entry) {
 	b.WireContents(e)
 }
 
-// List gives everyone's identities in the subscription that is being searched.
-func List(ctx context.Context, s *step.Search) ([]azure.UserIdentity, error) {
-	return step.Everywhere(ctx, s, func(ctx context.Context, scope string) ([]azure.UserIdentity, error) {
+// List gives the identities of the subscription that is being searched, each with whose it is.
+func List(ctx context.Context, s *step.Search) ([]step.Judged[azure.UserIdentity], error) {
+	listed, err := step.Everywhere(ctx, s, func(ctx context.Context, scope string) ([]azure.UserIdentity, error) {
 		return listAt(ctx, s.Env, scope)
 	})
-}
-
-// Found gives a listed identity as a sweep judges it.
-func Found(s *step.Search, identity azure.UserIdentity) step.Found {
-	return step.Found{ID: identity.ID, Key: s.KeyOf(identity.Tags, Below())}
+	return step.Judge(s.Env, listed, func(identity azure.UserIdentity) step.Found { return s.Marked(identity.Tracked(), Below()) }), err
 }
 
 func find(ctx context.Context, s *step.Search) error {
 	identities, err := List(ctx, s)
 	for _, identity := range identities {
-		s.Remove(Found(s, identity), func(ctx context.Context) (engine.Change, error) {
+		s.Remove(ctx, identity.Found, func(ctx context.Context) (engine.Change, error) {
 			change := engine.Change{Apply: step.Writing(func(ctx context.Context) error { return s.Azure.DeleteUserIdentity(ctx, identity.ID) })}
 			s.Require(ctx, &change, need("delete", identity.ID))
 			return change, nil

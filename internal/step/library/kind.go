@@ -105,6 +105,7 @@ func (l *Libraries) wireSpec(b *step.Builder, e step.Entry) deployment.Offer {
 	offer := deployment.Offer{Address: e.Address, Template: l.deployments.LoadTemplate(b, e.Tree.Get("template"))}
 	offer.Name, _ = b.Fixed(name, "a spec's name")
 	offer.Version, _ = b.Fixed(e.Tree.Get("version"), "a spec's version")
+	b.DeclareSpec(offer.Name)
 	spec := strings.ToLower(e.Parent.Key + "/" + offer.Name)
 	version := spec + "@" + strings.ToLower(offer.Version)
 	if other, taken := l.publishers[version]; taken {

@@ -44,7 +44,7 @@ func (s *sharing) find(ctx context.Context, search *step.Search) error {
 		} else if s.mayBeEntitled(a.PrincipalID) {
 			continue
 		}
-		role.Remove(search, a, found)
+		role.Remove(ctx, search, a, found)
 	}
 	return err
 }

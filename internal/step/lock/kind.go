@@ -61,10 +61,10 @@ func find(ctx context.Context, s *step.Search) error {
 	locks, err := step.Everywhere(ctx, s, s.Locks)
 	for _, lock := range locks {
 		found := step.Found{ID: lock.ID, Key: s.KeyOf(step.Stamped(lock.Notes), append(slices.Clip(group.Shape), key))}
-		if found.Key.IsZero() {
+		if !s.OwnsLock(lock) {
 			continue
 		}
-		s.Remove(found, func(ctx context.Context) (engine.Change, error) {
+		s.Remove(ctx, found, func(ctx context.Context) (engine.Change, error) {
 			change := engine.Change{Apply: step.Writing(func(ctx context.Context) error { return s.Azure.DeleteLock(ctx, lock.ID) })}
 			s.Require(ctx, &change, step.LockNeed("delete", step.LockedScope(lock)))
 			return change, nil

@@ -20,6 +20,9 @@ type input struct {
 }
 
 func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
+	if engine.Held(ctx) {
+		return engine.Change{}, nil
+	}
 	group, known := in.Place.Scope()
 	if !known {
 		return engine.Change{Action: engine.Create, Reason: in.Lock}, nil

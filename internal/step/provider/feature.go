@@ -13,6 +13,9 @@ import (
 // feature makes the step that registers a preview feature.
 func (p planner) feature() engine.Step {
 	return step.NewPlaced(p.env, func(ctx context.Context, in input) (engine.Change, error) {
+		if engine.Held(ctx) {
+			return engine.Change{}, nil
+		}
 		if in.Place.Pending() {
 			return engine.Change{Action: engine.Create}, nil
 		}

@@ -81,9 +81,6 @@ func (s assignmentStep) Plan(ctx context.Context, input *value.Value) engine.Cha
 }
 
 func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
-	if engine.Held(ctx) {
-		return engine.Change{}, nil
-	}
 	scope, scopeKnown := in.Scope.Get()
 	if id, err := azure.ParseID(scope); err == nil {
 		scope = id.String()
@@ -101,8 +98,9 @@ func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 		Condition:   strings.TrimSpace(in.Condition),
 		Description: strings.TrimSpace(in.Description + " " + p.env.Stamp(engine.StepID(ctx))),
 	}
-	// The principal is part of the name, since Azure refuses to point an assignment at a recreated identity.
-	wanted.ID = azure.RoleAssignmentID(scope, uuid.NewSHA1(uuid.NameSpaceURL, []byte(tripleOf(wanted))).String())
+	if wanted.ID = derivedID(wanted); engine.Held(ctx) {
+		return engine.Change{ResourceID: wanted.ID}, nil
+	}
 	p.env.Claims.Add(ctx, tripleOf(wanted))
 
 	listed, err := around(ctx, p.env, scope)
@@ -121,6 +119,11 @@ func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 	return change, nil
 }
 
+// derivedID has the principal in its name, since Azure refuses to point an assignment at a recreated identity.
+func derivedID(a azure.RoleAssignment) string {
+	return azure.RoleAssignmentID(a.Scope, uuid.NewSHA1(uuid.NameSpaceURL, []byte(tripleOf(a))).String())
+}
+
 func need(verb, scope string) diagnose.Need {
 	why := map[string]string{"write": "assign a role", "delete": "remove a role assignment"}[verb]
 	return diagnose.Need{Action: "Microsoft.Authorization/roleAssignments/" + verb, Scope: scope, Field: "role", Why: why}
@@ -132,7 +135,7 @@ func (p planner) reviseAssignment(ctx context.Context, existing azure.RoleAssign
 	marks := step.Stamped(existing.Description)
 	key := marks.Get(step.KeyTag)
 	renamed, takenOver := p.env.Owns(marks) && !p.env.HasStep(key), !p.env.Owns(marks) && key != "" && p.env.TakeOver
-	if !renamed && !takenOver && !p.env.IsMarkedFor(ctx, marks) {
+	if !renamed && !takenOver && !p.env.IsMarkedFor(ctx, marks) || !azure.SameID(existing.ID, derivedID(existing)) {
 		return engine.Change{Reason: "already assigned", Problems: otherCondition(existing, *wanted)}
 	}
 	var change engine.Change

@@ -40,8 +40,8 @@ func (w *sweeper) finder(callers bool) func(context.Context, *step.Search) error
 		}
 		caller, _ := s.Azure.Caller(ctx) // The reads above have signed in.
 		for _, a := range distinct(slices.Concat(inside, outside[s.Site])) {
-			if siteOf(a) == s.Site && strings.EqualFold(a.PrincipalID, caller.ObjectID) == callers {
-				Remove(s, a, Found(s.Env, a))
+			if siteOf(a) == s.Site.Subscription() && strings.EqualFold(a.PrincipalID, caller.ObjectID) == callers {
+				Remove(ctx, s, a, Found(s.Env, a))
 			}
 		}
 		return nil
@@ -52,9 +52,9 @@ func (w *sweeper) finder(callers bool) func(context.Context, *step.Search) error
 func (w *sweeper) findHomeless(ctx context.Context, s *step.Search) error {
 	scattered, err := w.scattered(ctx, s.Env)
 	for _, site := range slices.SortedFunc(maps.Keys(scattered), address.Compare) {
-		if !site.IsZero() && !s.HasSite(site) && !s.Departed.Get(site) {
+		if !site.IsZero() && !s.HasSite(site) && !s.Departed.Has(site) {
 			for _, a := range scattered[site] {
-				Remove(s, a, Found(s.Env, a))
+				Remove(ctx, s, a, Found(s.Env, a))
 			}
 		}
 	}
@@ -100,12 +100,17 @@ func Found(env *step.Env, a azure.RoleAssignment) step.Found {
 	for _, kind := range env.Kinds {
 		shapes = append(shapes, kind.Grants...)
 	}
-	return step.Found{ID: a.ID, Key: env.KeyOf(step.Stamped(a.Description), shapes...), Claim: tripleOf(a)}
+	found := step.Found{ID: a.ID, Claim: tripleOf(a), Roams: true}
+	// The derived name is its seal: a description can be copied.
+	if azure.SameID(a.ID, derivedID(a)) {
+		found.Key = env.KeyOf(step.Stamped(a.Description), shapes...)
+	}
+	return found
 }
 
 // Remove offers an assignment for removal.
-func Remove(s *step.Search, a azure.RoleAssignment, found step.Found) {
-	s.Remove(found, func(ctx context.Context) (engine.Change, error) {
+func Remove(ctx context.Context, s *step.Search, a azure.RoleAssignment, found step.Found) {
+	s.Remove(ctx, found, func(ctx context.Context) (engine.Change, error) {
 		change := engine.Change{Apply: step.Writing(func(ctx context.Context) error { return s.Azure.DeleteRoleAssignment(ctx, a.ID) })}
 		s.Require(ctx, &change, need("delete", a.Scope))
 		return change, nil
@@ -113,6 +118,6 @@ func Remove(s *step.Search, a azure.RoleAssignment, found step.Found) {
 }
 
 // IsPruned reports an assignment that this run goes on to remove.
-func IsPruned(env *step.Env, a azure.RoleAssignment) bool {
-	return env.Removes() && (&step.Search{Env: env}).Goes(Found(env, a))
+func IsPruned(ctx context.Context, env *step.Env, a azure.RoleAssignment) bool {
+	return env.Removes() && (&step.Search{Env: env}).Goes(ctx, Found(env, a))
 }

@@ -3,7 +3,6 @@ package subscription
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -28,45 +27,24 @@ func (m *manager) findDeparted(ctx context.Context, s *step.Search) error {
 	if err != nil {
 		return err
 	}
-	s.Change.Problems = m.checkCancellations(known)
-	departed, err := m.departed(ctx, known)
+	s.Change.Problems = m.checkCancellations(ctx, known)
+	traces, err := m.departed(ctx, known)
 	if err != nil {
 		return err
 	}
-	for _, site := range slices.SortedFunc(maps.Keys(departed), address.Compare) {
-		s.Departed.Set(site, true)
-		s.Add(s.Sweeps(step.Site{Address: site, Place: step.Place{Subscription: value.Known(departed[site])}.Output(true)})...)
+	slices.SortStableFunc(traces, func(a, b trace) int { return address.Compare(a.site, b.site) })
+	for _, t := range traces {
+		site := t.site
+		isRival := func(other trace) bool {
+			return other.site == t.site && other.subscription != t.subscription && other.weight >= t.weight
+		}
+		if s.HasSite(site) || t.weight == visited || slices.ContainsFunc(traces, isRival) {
+			site = site.Former(t.subscription)
+		}
+		s.Departed.Add(site, t.subscription)
+		s.Add(s.Sweeps(step.Site{Address: site, Place: step.Place{Subscription: value.Known(t.subscription)}.Output(true)})...)
 	}
 	return nil
-}
-
-// departed gives the ID of each subscription that has left, by its address. A vended one says so in its tags.
-// An adopted one has only our groups to show for it, which a removal looks for.
-func (m *manager) departed(ctx context.Context, known directory) (map[address.Address]string, error) {
-	departed := map[address.Address]string{}
-	consider := func(id string, marks step.Tags) {
-		if site := address.SubscriptionIn(marks.Get(step.KeyTag)); m.env.Owns(marks) && !site.IsZero() && !m.env.HasSite(site) && departed[site] == "" {
-			departed[site] = id
-		}
-	}
-	var others []string
-	for _, s := range known.All {
-		id, tags := strings.ToLower(s.ID), step.Tags(s.Tags)
-		switch {
-		case !m.entryOf(s).IsZero() || s.Cancelled():
-		case m.env.Owns(tags):
-			consider(id, tags)
-		case m.env.Removes():
-			others = append(others, id)
-		}
-	}
-	groups, err := step.Gather(ctx, others, m.env.Groups)
-	for i, id := range others {
-		for _, group := range groups[i] {
-			consider(id, group.Tags)
-		}
-	}
-	return departed, err
 }
 
 // entryOf gives the manifest's entry for a subscription, or zero.
@@ -82,11 +60,13 @@ func (m *manager) findLast(ctx context.Context, s *step.Search) error {
 		return err
 	}
 	// A narrow selection leaves out the search for departed subscriptions, which checks these too.
-	if problems := m.checkCancellations(known); problems != nil {
+	if problems := m.checkCancellations(ctx, known); problems != nil {
 		return problems
 	}
 	found, listed := known.ByID[s.Subscription]
-	if !s.ShouldRemove(s.Site) || !listed || found.Cancelled() {
+	// A subscription that an entry only visited is not that entry's to leave behind.
+	visitedOnly := !s.Site.IsSubscription() && !s.Owns(found.Tags)
+	if !s.ShouldRemove(s.Site) || !listed || found.Cancelled() || visitedOnly {
 		return nil
 	}
 	// A subscription that is still in the manifest has a step of its own, which reads its ID.
@@ -94,8 +74,8 @@ func (m *manager) findLast(ctx context.Context, s *step.Search) error {
 	if s.HasSite(s.Site) {
 		id = id.Child("subscription")
 	}
-	if slices.ContainsFunc(s.Cancel, func(given string) bool { return subscriptionGUID(given) == s.Subscription }) {
-		s.Remove(step.Found{ID: s.Scope, Key: s.Site, Address: id}, cancellation{s}.plan)
+	if s.Cancels(s.Subscription) {
+		s.Remove(ctx, step.Found{ID: s.Scope, Key: s.Site, Address: id, Roams: true}, cancellation{s}.plan)
 		return nil
 	}
 	s.Add(&engine.Node{ID: id, Kind: Kind, Input: value.Object(nil), Step: step.New(s.Env, func(context.Context, struct{}) (engine.Change, error) {

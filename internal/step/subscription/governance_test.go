@@ -225,6 +225,8 @@ func TestGroupsMergeTagsAndCannotMove(t *testing.T) {
 		w.apply(manifest)
 		identity := w.get(builtIn + "/resourceGroups/rg" + identities + "id-a")
 		equal(t, "the location", identity.Location, "northeurope")
+		equal(t, "the seal's length", len(identity.Tags["azvend-seal"]), 16)
+		delete(identity.Tags, "azvend-seal")
 		equal(t, "the tags", fmt.Sprint(identity.Tags), "map[TEAM:b azvend-key:subscriptions.app.identities.id-a azvend-owner:zones managedBy:platform own:c ring:1]")
 		w.Do("apply", edit(manifest, "North Europe", "eastus")).Exits(1).WritesNothing().Problem(problem.Conflict, "cannot move")
 		w.Do("apply", edit(manifest, "name: zones", "name: other")).Exits(1).WritesNothing().Problem(problem.Conflict, "resource group rg belongs to")

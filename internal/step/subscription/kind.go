@@ -91,6 +91,7 @@ func (m *manager) check(b *step.Builder, e step.Entry, settings Settings) {
 	if e.Tree.Get("id").Is(value.Null) && settings.Alias != "" {
 		b.Report(e.Tree, blankID())
 	}
+	b.CheckProtection(e)
 	group := e.Tree.Get("managementGroup")
 	if name, isText := group.Scalar(); isText && strings.TrimSpace(name) == "" {
 		b.Fail(group.Position, "give its name, or remove the key", "managementGroup is blank, which would leave the subscription outside its policies")

@@ -17,9 +17,13 @@ import (
 func (m *manager) reconcile(ctx context.Context, change *engine.Change, in input, found azure.Subscription) error {
 	var needs []diagnose.Need
 	scope := change.ResourceID
-	change.Differences = m.tagDifferences(ctx, change, in, found)
-	tags := step.ChangedTags(change.Differences)
-	if len(tags) > 0 {
+	change.Differences = append(m.tagDifferences(ctx, change, in, found), step.Tags(found.Tags).Lacking(in.Added(scope))...)
+	tags, lifted := step.ChangedTags(change.Differences), in.Lifted(found.Tags)
+	change.Differences = append(change.Differences, step.Removing(lifted)...)
+	if in.ID == nil || in.OwnTags || len(tags) > 0 {
+		m.env.WantedTags.Set(azure.IDKey(scope), in.Tags)
+	}
+	if change.Differences != nil {
 		needs = append(needs, step.TagsNeed(scope, "the subscription"))
 	}
 	renames := in.DisplayName != "" && in.DisplayName != found.DisplayName
@@ -41,9 +45,7 @@ func (m *manager) reconcile(ctx context.Context, change *engine.Change, in input
 	change.Action = engine.Update
 	m.env.Require(ctx, change, needs...)
 	change.Apply = step.Writing(func(ctx context.Context) (err error) {
-		if len(tags) > 0 {
-			err = m.env.Explain(ctx, m.env.Azure.MergeTags(ctx, scope, tags), "tags")
-		}
+		err = m.env.Explain(ctx, m.env.WriteTags(ctx, scope, lifted, tags), "tags")
 		if renames && err == nil {
 			err = m.env.Explain(ctx, m.env.Azure.RenameSubscription(ctx, found.ID, in.DisplayName), "displayName")
 		}

@@ -178,10 +178,10 @@ func TestAGroupWithOthersResourcesIsRefused(t *testing.T) {
 	})
 }
 
-func TestAGroupThatIsStillUsedByIDIsRefused(t *testing.T) {
+func TestAGroupThatIsStillUsedByIDStays(t *testing.T) {
 	calm(t, func(t *testing.T, w world) {
 		w.apply(adopted + oneIdentity)
 		byID := adopted + "    identities:\n      id-a: {resourceGroup: " + builtIn + "/resourceGroups/rg}\n"
-		w.Do("apply", byID, "--prune").Exits(1).WritesNothing().Problem(problem.Conflict, "still wanted")
+		w.Do("apply", byID, "--prune").Exits(0).WritesNothing().Problem(problem.Conflict, "id-a still wants it")
 	})
 }

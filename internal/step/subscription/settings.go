@@ -26,6 +26,7 @@ type Settings struct {
 	ResellerID      string       `json:"resellerId" jsonschema_description:"The reseller's partner ID, under a Microsoft Partner Agreement."`
 	Location        string       `json:"location" jsonschema_description:"The default region in this subscription."`
 	Tags            step.Tags    `json:"tags" jsonschema_description:"Tags for the subscription and all that is made in it."`
+	step.Protection
 }
 
 var (

@@ -65,7 +65,7 @@ func (m *manager) planAdopted(ctx context.Context, in input, known directory) (e
 	switch {
 	case err == nil:
 		return m.planExisting(ctx, in, found)
-	case azure.HasCode(err, "AuthorizationFailed") && (engine.Held(ctx) || in.DisplayName == "" && in.ManagementGroup == "" && !in.OwnTags):
+	case azure.HasCode(err, "AuthorizationFailed") && (engine.Held(ctx) || in.DisplayName == "" && in.ManagementGroup == "" && !in.OwnTags && in.Protect == nil):
 		// A role on one group is enough to work in that group.
 		found.ID = in.adopts()
 		return engine.Change{Reason: "adopted, not readable", ResourceID: azure.SubscriptionScope(found.ID), Outputs: in.outputs(found)}, nil
@@ -189,7 +189,7 @@ func (m *manager) planExisting(ctx context.Context, in input, found azure.Subscr
 			In(field).WithFix("az rest --method post --url '%s?api-version=2021-10-01'", enable)
 	}
 	change.Outputs = in.outputs(found)
-	if engine.Held(ctx) {
+	if in.Note(ctx, change.ResourceID); engine.Held(ctx) {
 		return change, nil
 	}
 	err := m.reconcile(ctx, &change, in, found)

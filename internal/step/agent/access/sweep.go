@@ -39,8 +39,8 @@ func (all *Pools) Sweep(ctx context.Context, search *step.Search, agents []Agent
 	}
 	identities, err := identity.List(ctx, search)
 	for _, listed := range identities {
-		if key := identity.Found(search, listed).Key; !key.IsZero() {
-			(&sweeper{all, search, agents}).removeAccess(ctx, key, listed)
+		if !listed.Key.IsZero() && !listed.IsContested() {
+			(&sweeper{all, search, agents}).removeAccess(ctx, listed.Key, listed.Item)
 		}
 	}
 	return err
@@ -66,13 +66,13 @@ func (s *sweeper) removeAccess(ctx context.Context, key address.Address, identit
 	before := len(s.search.Added())
 	for _, p := range pools {
 		if role := p.roleAddress(key); !kept[role] {
-			s.search.Remove(step.Found{Key: role}, s.removeRole(p, principal))
+			s.search.Remove(ctx, step.Found{Key: role, Name: p.url + "/pools/" + p.name + "/roles/" + principal, Roams: true}, s.removeRole(p, principal))
 		}
 	}
 	roles := s.search.Added()[before:]
 	for _, p := range pools {
 		if entitlement := p.entitlementAddress(key); s.env.ShouldRemove(key) && !kept[entitlement] {
-			s.search.Remove(step.Found{Key: entitlement}, s.removeEntitlement(p, principal), roles...)
+			s.search.Remove(ctx, step.Found{Key: entitlement, Name: p.url + "/users/" + principal, Roams: true}, s.removeEntitlement(p, principal), roles...)
 		}
 	}
 }

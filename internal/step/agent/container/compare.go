@@ -91,7 +91,8 @@ func (s *Template) Define(index int) Definition {
 	if !s.in.Tags.Pending() {
 		own = s.in.Tags.Must().With(own)
 	}
-	d.Tags = own
+	// One tag is kept free for marking the group as draining.
+	d.Tags = own.Sealed(s.GroupID(index), 1)
 	return d
 }
 

@@ -104,3 +104,8 @@ func IPAddress(group azure.ContainerGroup) string {
 func IsSuperseded(old, now azure.ContainerGroup) bool {
 	return Tag(now, DigestTag) != Tag(old, DigestTag) || Tag(now, step.KeyTag) != Tag(old, step.KeyTag)
 }
+
+// Tracked gives what a container group has in common with other resources.
+func Tracked(group azure.ContainerGroup) azure.Tracked {
+	return azure.Tracked{ID: group.ID, ManagedBy: group.ManagedBy, Tags: group.Tags}
+}

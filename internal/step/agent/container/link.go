@@ -13,6 +13,7 @@ import (
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
+	"github.com/azvend/azvend/internal/step/group"
 )
 
 // isVacant reports whether none of the groups is in the subnet, but for those that are gone or going.
@@ -77,14 +78,14 @@ func (g *Groups) RemoveLinks(ctx context.Context, s *step.Search, all []azure.Co
 	links := map[string]step.Found{}
 	for _, group := range all {
 		if subnet := Subnet(group); subnet != "" && leaves(group) {
-			links[subnet] = step.Found{Key: setOf(group), Address: linkAddress(setOf(group), subnet)}
+			links[subnet] = step.Found{ID: subnet + linkPath, Key: setOf(group), Address: linkAddress(setOf(group), subnet)}
 		}
 	}
 	for _, network := range networks {
 		for _, subnet := range network.Properties.Subnets {
 			key := azure.IDKey(subnet.ID)
-			stray := step.Found{Key: linkAddress(s.Site.Child(Shape[0]), key)}
-			if links[key].Key.IsZero() && hasLink(subnet) && g.isVacant(key, all, nil) && s.Goes(stray) && g.ownsGroupOf(ctx, key) {
+			stray := step.Found{ID: key + linkPath, Key: linkAddress(s.Site.Child(Shape[0]), key)}
+			if links[key].Key.IsZero() && hasLink(subnet) && g.isVacant(key, all, nil) && s.Goes(ctx, stray) && g.ownsGroupOf(ctx, key) {
 				links[key] = stray
 			}
 		}
@@ -92,8 +93,8 @@ func (g *Groups) RemoveLinks(ctx context.Context, s *step.Search, all []azure.Co
 	after := s.Added()
 	for _, subnet := range slices.Sorted(maps.Keys(links)) {
 		if link := links[subnet]; !g.filled.Get(subnet) && g.isVacant(subnet, all, leaves) {
-			link.ID = subnet + "/serviceAssociationLinks/" + linkName
-			s.Remove(link, func(context.Context) (engine.Change, error) {
+			link.Also = []string{azure.SubnetLinkID(subnet)}
+			s.Remove(ctx, link, func(context.Context) (engine.Change, error) {
 				return engine.Change{Apply: step.Writing(func(ctx context.Context) error { return g.clearLink(ctx, subnet) })}, nil
 			}, after...)
 		}
@@ -107,6 +108,6 @@ func linkAddress(under address.Address, subnet string) address.Address {
 }
 
 func (g *Groups) ownsGroupOf(ctx context.Context, id string) bool {
-	group, _ := g.env.Azure.Group(ctx, azure.Container(id)) // One that cannot be read is not ours.
-	return group != nil && g.env.Owns(group.Tags)
+	found, _ := g.env.Azure.Group(ctx, azure.Container(id)) // One that cannot be read is not ours.
+	return found != nil && g.env.Owns(step.OwnTags(*found, group.Shape))
 }

@@ -106,7 +106,7 @@ func TestConformanceRecordedGroupsReadBackAsTheyWereSent(t *testing.T) {
 			r.must(err)
 			log, err := client.ContainerLog(ctx, sent.ID, Main(*read).Name, 1)
 			r.must(err)
-			r.must(client.DeleteContainerGroup(ctx, sent.ID))
+			r.must(client.DeleteContainerGroup(azure.PermitRemoval(ctx, []string{sent.ID}), sent.ID))
 			if diff := cmp.Diff(describe(sent), describe(listed[0])); diff != "" || log != "hello\n" {
 				t.Errorf("the log is %q, and the list differs: %s", log, diff)
 			}

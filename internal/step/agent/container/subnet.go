@@ -15,6 +15,7 @@ const (
 	// reservedAddresses is how many of a subnet's addresses Azure keeps.
 	reservedAddresses = 5
 	linkName          = "acisal"
+	linkPath          = "/serviceAssociationLinks/" + linkName
 )
 
 func (s *Template) checkSubnet(ctx context.Context, moves []Move, all []azure.ContainerGroup) problem.List {

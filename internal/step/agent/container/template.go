@@ -144,3 +144,11 @@ func (s *Template) UnlessEarly(ctx context.Context, problems problem.List) probl
 	}
 	return problems
 }
+
+// Want tells the removal gate of the subnet, and of the names that so many groups have.
+func (s *Template) Want(ctx context.Context, count int) {
+	step.Want(ctx, step.Names, s.subnetID)
+	for index := range count {
+		step.Want(ctx, step.Names, s.GroupID(index))
+	}
+}

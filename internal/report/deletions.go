@@ -1,0 +1,79 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/azvend/azvend/internal/engine"
+)
+
+// deletion is one resource that a step deletes.
+type deletion struct {
+	id   string
+	step engine.StepResult
+}
+
+// deletions lists each resource once: those that a plan would delete, or that an apply deleted or set out to.
+func (r *Report) deletions() (all []deletion) {
+	seen := map[string]bool{}
+	for _, step := range r.Steps {
+		if !r.isPlan() && !r.stoppedAtPlan() && step.Status == engine.Skipped {
+			continue
+		}
+		for _, id := range step.Deletes {
+			if !seen[strings.ToLower(id)] {
+				seen[strings.ToLower(id)], all = true, append(all, deletion{id, step})
+			}
+		}
+	}
+	return all
+}
+
+// remark says what is special about it, if anything.
+func (d deletion) remark() string {
+	switch {
+	case d.step.Status == engine.Failed && d.step.Started.IsZero():
+		return "refused"
+	case d.step.Status == engine.Failed:
+		return "its step failed"
+	case d.step.Action == engine.Replace:
+		return "replaced"
+	}
+	return ""
+}
+
+func (r *Report) deletionsHeading(count int) string {
+	if r.isPlan() || r.stoppedAtPlan() {
+		return "Would delete " + resources(count)
+	}
+	return "Deleted " + resources(count)
+}
+
+// deletionsSentence follows the verdict's counts, which are of steps.
+func (r *Report) deletionsSentence() string {
+	count := 0
+	for _, d := range r.deletions() {
+		if d.step.Status != engine.Failed {
+			count++
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return " " + r.deletionsHeading(count) + "."
+}
+
+func resources(count int) string {
+	if count == 1 {
+		return "1 resource"
+	}
+	return strconv.Itoa(count) + " resources"
+}
+
+// shownDifferences leaves out those that the list of deletions already has.
+func shownDifferences(step engine.StepResult) []engine.Difference {
+	return slices.DeleteFunc(slices.Clone(step.Differences), func(d engine.Difference) bool {
+		return d.Action == engine.Delete && slices.Contains(step.Deletes, d.Field)
+	})
+}

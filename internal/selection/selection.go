@@ -1,0 +1,41 @@
+package selection
+
+import (
+	"slices"
+
+	"github.com/azvend/azvend/internal/address"
+	"github.com/azvend/azvend/internal/engine"
+)
+
+// selection answers the steps' questions about what the run covers.
+type selection struct {
+	whole *engine.Graph
+	only  selectors
+	// runs has the steps that make their changes, and destroyed those whose resources are to go.
+	runs      func(address.Address) bool
+	destroyed map[address.Address]bool
+	isWhole   bool
+	remaining func() *engine.Graph
+}
+
+func (s *selection) Covers(id address.Address) bool { return s.only.cover(id) }
+
+func (s *selection) ShouldRemove(id address.Address) bool {
+	return s.destroyed[id.Set()] || !s.whole.Has(id.Set()) && s.Covers(id)
+}
+
+func (s *selection) Names(id address.Address) bool {
+	return slices.ContainsFunc(s.only, func(one selector) bool { return one.text == id.String() })
+}
+
+func (s *selection) NamesIn(subscription address.Address) bool {
+	return slices.ContainsFunc(s.only, func(one selector) bool { return address.SubscriptionIn(one.text) == subscription })
+}
+
+func (s *selection) Runs(id address.Address) bool { return s.runs(id) }
+
+func (s *selection) IsWhole() bool { return s.isWhole }
+
+func (s *selection) Whole() *engine.Graph { return s.whole }
+
+func (s *selection) Remaining() *engine.Graph { return s.remaining() }
