@@ -189,7 +189,7 @@ func twiceAtOnce(t *testing.T, s scenario) {
 				s.play(t, sandbox.Options{Profile: profile, Seed: int64(seed)}, func(st *stage) {
 					// With no delay, or with stale reads, one run can write without seeing the other's new group,
 					// and Azure offers neither a lock nor a conditional write.
-					st.mayStartAgain = profile != sandbox.Realistic
+					st.mayStartTwice = profile != sandbox.Realistic
 					second := make(chan clitest.Result, 1)
 					time.AfterFunc(lag, func() { second <- st.Run(st.command...) })
 					for _, result := range []clitest.Result{st.Run(st.command...), <-second} {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -51,8 +52,10 @@ func destroy(name, manifest string) scenario {
 // An outcome is all that must be the same however a scenario was disturbed.
 type outcome struct {
 	state sandbox.Snapshot
-	// starts counts the container groups that were sent or restarted.
-	starts int
+	// starts has, by container group, the times that it was sent, started or restarted.
+	starts map[string]int
+	// restarts counts those starts that met a group which existed.
+	restarts int
 }
 
 // A stage is a world in which a scenario is about to run.
@@ -62,8 +65,8 @@ type stage struct {
 	t *testing.T
 	// seen is the number of requests that setting the stage took.
 	seen int
-	// mayStartAgain allows more starts than a calm run's.
-	mayStartAgain bool
+	// mayStartTwice allows a second start of each container group that a calm run starts.
+	mayStartTwice bool
 }
 
 // play sets the stage in virtual time, and calls act.
@@ -134,17 +137,19 @@ func (st *stage) outcome() outcome {
 			st.t.Errorf("an agent is left unusable: %+v", agent)
 		}
 	}
-	got := outcome{state: st.Snapshot(), starts: st.Restarts()}
+	got := outcome{state: st.Snapshot(), starts: map[string]int{}, restarts: st.Restarts()}
 	for id, state := range got.state {
 		st.keepsSecrets(id, state)
 	}
 	for _, r := range st.Requests()[st.seen:] {
-		if r.Method == http.MethodPut && strings.Contains(r.URL, "/containerGroups/") && r.Status < http.StatusMultipleChoices {
-			got.starts++
+		if match := groupStart.FindStringSubmatch(r.Method + " " + r.URL); match != nil && r.Status < http.StatusMultipleChoices {
+			got.starts[strings.ToLower(match[1])]++
 		}
 	}
 	return got
 }
+
+var groupStart = regexp.MustCompile(`^(?:PUT|POST) (\S+/containerGroups/[^/?]+)(?:/start|/restart)?\?`)
 
 // endsAs demands the calm outcome, and that one more run has nothing to do.
 func (st *stage) endsAs(calm outcome) {
@@ -152,15 +157,33 @@ func (st *stage) endsAs(calm outcome) {
 	if differences := differences(calm.state, got.state); differences != "" {
 		st.t.Errorf("the state differs from a calm run's:\n%s", differences)
 	}
-	if got.starts < calm.starts || got.starts > calm.starts && !st.mayStartAgain {
-		st.t.Errorf("container groups were started %d times, and in a calm run %d", got.starts, calm.starts)
+	if !st.startedAs(calm, got) {
 		for _, r := range st.Requests()[st.seen:] {
 			if strings.Contains(r.URL, "/containerGroups/") && clitest.IsWrite(r.Method, r.URL) {
-				st.t.Log(r.Time.Format(time.StampMilli), r.Method, path.Base(r.URL), r.Status)
+				_, group, _ := strings.Cut(r.URL, "/containerGroups/")
+				st.t.Log(r.Time.Format(time.StampMilli), r.Method, group, r.Status)
 			}
 		}
 	}
 	st.run().WritesNothing()
+}
+
+// startedAs demands that each container group was started as often as in the calm run, or twice where that is allowed.
+func (st *stage) startedAs(calm, got outcome) bool {
+	ok := st.mayStartTwice || got.restarts == calm.restarts
+	if !ok {
+		st.t.Errorf("container groups were restarted %d times, and in a calm run %d", got.restarts, calm.restarts)
+	}
+	groups := maps.Clone(calm.starts)
+	maps.Copy(groups, got.starts)
+	for group := range groups {
+		want, starts := calm.starts[group], got.starts[group]
+		if excused := st.mayStartTwice && want == 1 && starts == 2; starts != want && !excused {
+			st.t.Errorf("%s was started %d times, and in a calm run %d", path.Base(group), starts, want)
+			ok = false
+		}
+	}
+	return ok
 }
 
 func differences(want, got sandbox.Snapshot) string {

@@ -83,7 +83,7 @@ func TestAStopThatReachesAnotherRunsNewGroupIsUndone(t *testing.T) {
 			return other.Wire.RoundTrip(r)
 		})
 		st.run()
-		st.mayStartAgain = true
+		st.mayStartTwice = true
 		st.endsAs(calm)
 	})
 }
