@@ -1,7 +1,6 @@
 package survival
 
 import (
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,16 +9,10 @@ import (
 	"github.com/azvend/azvend/internal/sandbox"
 )
 
-const kindsBase = "testdata/kinds.yaml"
-
 // kinds gives an apply for each file in testdata/kinds. A new kind of step joins the contract with a file there.
 func kinds(t *testing.T) (applies, destroys []scenario) {
-	files, err := filepath.Glob("testdata/kinds/*.yaml")
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no kinds: %v", err)
-	}
-	for _, file := range files {
-		name, command := strings.TrimSuffix(filepath.Base(file), ".yaml"), apply(kindsBase, "-f", file)
+	for _, file := range fixtures(t) {
+		name, command := fixtureName(file), apply(kindsBase, "-f", file)
 		applies = append(applies, scenario{name: name, command: command})
 		// These two make nothing that destroy removes.
 		if name != "vend" && name != "adopt" {
@@ -61,7 +54,7 @@ func (st *stage) destroysAllBut(untouched sandbox.Snapshot) {
 	st.succeeds(st.Run(as(st.command, "destroy", "--yes")...))
 	left := st.outcome().state
 	for id, state := range left {
-		if _, existed := untouched[id]; !existed && !lasting.MatchString(id) && !isPlacement(id) && !st.isMakersRole(state) && !isStackHistory(id, state) {
+		if _, existed := untouched[id]; !existed && !st.lasts(id, state) {
 			st.t.Errorf("destroy left %s: %s", id, state)
 		}
 	}
@@ -70,6 +63,11 @@ func (st *stage) destroysAllBut(untouched sandbox.Snapshot) {
 			st.t.Errorf("destroy removed %s, which was not ours", id)
 		}
 	}
+}
+
+// lasts reports whether the docs say that no removal takes a thing.
+func (st *stage) lasts(id, state string) bool {
+	return lasting.MatchString(id) || isPlacement(id) || st.isMakersRole(state) || isStackHistory(id, state)
 }
 
 // lasting matches what destroy is documented to leave: a subscription with its alias and providers, specs and pools.

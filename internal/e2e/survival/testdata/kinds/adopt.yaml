@@ -1,3 +1,6 @@
+# kind: subscription
+# edit: subscriptions.app.managementGroup => online
+# rename: subscriptions.app => shop
 subscriptions:
   app:
     id: ${vars.subscription}

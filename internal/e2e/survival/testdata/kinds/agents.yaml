@@ -1,3 +1,13 @@
+# kind: agent
+# edit: subscriptions.app.agents.devops.image => contoso.azurecr.io/ci/azure-devops-agent:2
+# edit: subscriptions.app.agents.github.count => 2
+# rename: subscriptions.app.agents.devops => build
+# rename: subscriptions.app.agents.github => build, name: github
+# orphan: subscriptions.app.agents.devops
+# edit: subscriptions.app.agents.github.count => 0
+# kind: identity
+# rename: subscriptions.app.identities.id-app => id-new
+# rename: subscriptions.app.identities.id-app => id-new, name: id-app
 subscriptions:
   app:
     id: ${vars.subscription}

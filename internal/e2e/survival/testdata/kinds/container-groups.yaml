@@ -1,3 +1,7 @@
+# kind: agent
+# edit: subscriptions.app.agents.web.ports => [8080]
+# rename: subscriptions.app.agents.web => site, name: web
+# orphan: subscriptions.app.agents.web
 subscriptions:
   app:
     id: ${vars.subscription}

@@ -1,3 +1,9 @@
+# kind: deployment
+# edit: subscriptions.app.deployments.passed.parameters.password => ${secrets.stored}
+# rename: subscriptions.app.deployments.passed => given
+# rename: subscriptions.app.deployments.passed => given, name: passed
+# orphan: subscriptions.app.deployments.stored
+# stays: /userassignedidentities/id-stored
 subscriptions:
   app:
     id: ${vars.subscription}

@@ -1,3 +1,6 @@
+# kind: agent
+# orphan: subscriptions.app.agents.imported
+# stays: /registries/contoso
 subscriptions:
   app:
     id: ${vars.subscription}

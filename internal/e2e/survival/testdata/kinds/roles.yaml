@@ -1,3 +1,12 @@
+# kind: role
+# edit: subscriptions.app.roles.readers.description => The team
+# edit: subscriptions.app.identities.id-app.roles.own.role => Reader
+# rename: subscriptions.app.roles.readers => viewers
+# rename: subscriptions.app.identities.id-app.roles.elsewhere => push
+# orphan: subscriptions.app.roles.readers
+# orphan: subscriptions.app.identities.id-app.roles.elsewhere
+# kind: subscription
+# rename: subscriptions.app => shop
 subscriptions:
   app:
     id: ${vars.subscription}

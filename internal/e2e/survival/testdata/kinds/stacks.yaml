@@ -1,3 +1,9 @@
+# kind: deployment
+# edit: subscriptions.app.deployments.identity.parameters.name => id-new
+# rename: subscriptions.app.deployments.group => other
+# rename: subscriptions.app.deployments.identity => other
+# rename: subscriptions.app.deployments.identity => other, name: identity
+# orphan: subscriptions.app.deployments.identity
 subscriptions:
   app:
     id: ${vars.subscription}
