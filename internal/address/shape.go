@@ -29,16 +29,15 @@ func (s Shape) Parse(text string) (Address, bool) {
 }
 
 func (s Shape) parse(above Address, words []string) (Address, bool) {
-	switch {
-	case len(s) == 0 || len(words) == 0:
+	if len(s) == 0 || len(words) == 0 {
 		return above, len(s) == len(words)
-	case s[0] != Any && s[0] != words[0]:
-		return Address{}, false
-	case s[0] != Any:
-		return s[1:].parse(above.Child(words[0]), words[1:])
 	}
 	for taken := 1; taken <= len(words); taken++ {
-		if whole, ok := s[1:].parse(above.Child(strings.Join(words[:taken], ".")), words[taken:]); ok {
+		segment := strings.Join(words[:taken], ".")
+		if s[0] != Any && s[0] != segment {
+			continue
+		}
+		if whole, ok := s[1:].parse(above.Child(segment), words[taken:]); ok {
 			return whole, true
 		}
 	}

@@ -12,8 +12,8 @@ import (
 // report adds what stops a deployment from being planned, and says whether there was any such thing.
 func (d *deployer) report(ctx context.Context, errs ...error) (stopped bool) {
 	makers := d.makers()
-	// A name that no library has is a slip, whatever else is still to run.
-	if r, _ := ParseReference(d.in.Spec); d.in.Spec != "" && r.Group == "" && d.source.Template == nil {
+	// A name that no library has is a slip, unless dependsOn names what may publish it.
+	if r, _ := ParseReference(d.in.Spec); d.in.Spec != "" && r.Group == "" && d.source.Template == nil && len(d.in.DependsOn) == 0 {
 		makers = nil
 	}
 	for _, err := range errs {

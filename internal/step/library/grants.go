@@ -39,6 +39,9 @@ func (s *sharing) grants(ctx context.Context, library home, holders []holder) []
 		}
 		// A grant keeps its first address, whichever finder comes upon its principal.
 		id := cmp.Or(now.granted[principal], s.address.Child(cmp.Or(h.Label, principal)))
+		if _, current := s.labels[id.Key()]; h.Label != "" && !current && !azure.IsGUID(id.Key()) {
+			id = s.address.Child(h.Label) // Its identity has a new key.
+		}
 		// A label may have passed to a new identity, whose grant then has this address.
 		if _, isLabel := s.labels[id.Key()]; isLabel && id.Key() != h.Label {
 			continue
@@ -65,7 +68,7 @@ func (s *sharing) accessTo(ctx context.Context, group string) access {
 		for _, a := range assignments {
 			principal, marks := strings.ToLower(a.PrincipalID), step.Stamped(a.Description)
 			above := azure.Within(group, a.Scope) || !azure.Within(a.Scope, "/subscriptions")
-			switch key := s.env.KeyOf(marks, grantShape); {
+			switch key := s.keyOf(a); {
 			case key.Within(s.address) && azure.SameID(a.Scope, group):
 				found.granted[principal] = key
 			case above && a.Condition == "" && marks == nil:
@@ -76,4 +79,9 @@ func (s *sharing) accessTo(ctx context.Context, group string) access {
 		return found, nil
 	})
 	return found
+}
+
+// keyOf reads a grant's address as this library's if it can be, whatever dots the library's key has.
+func (s *sharing) keyOf(a azure.RoleAssignment) address.Address {
+	return s.env.KeyOf(step.Stamped(a.Description), address.Shape{section, s.key, sharingKey, address.Any}, grantShape)
 }

@@ -35,6 +35,7 @@ func (s *sharing) find(ctx context.Context, search *step.Search) error {
 		if !grantShape.Fits(found.Key) || !azure.SameID(a.Scope, search.Scope) {
 			continue
 		}
+		found.Key = s.keyOf(a)
 		// A recreated identity has a new grant under the old one's address.
 		found.Address = s.address.Child(strings.ToLower(a.PrincipalID))
 		// A grant to an identity of the manifest is named after it, and goes with it.

@@ -66,7 +66,9 @@ func (s *sweeper) removeAccess(ctx context.Context, key address.Address, identit
 	before := len(s.search.Added())
 	for _, p := range pools {
 		if role := p.roleAddress(key); !kept[role] {
-			s.search.Remove(ctx, step.Found{Key: role, Name: p.url + "/pools/" + p.name + "/roles/" + principal, Roams: true}, s.removeRole(p, principal))
+			entitlement := p.entitlementAddress(key)
+			idle := !s.env.ShouldRemove(key) && !kept[entitlement] && !s.env.Whole().Has(entitlement)
+			s.search.Remove(ctx, step.Found{Key: role, Name: p.url + "/pools/" + p.name + "/roles/" + principal, Roams: true}, s.removeRole(p, principal, idle))
 		}
 	}
 	roles := s.search.Added()[before:]
@@ -96,7 +98,8 @@ func (s *sweeper) poolsHeldBy(ctx context.Context, principal string) (held []Poo
 	return held
 }
 
-func (s *sweeper) removeRole(p Pool, principal string) func(context.Context) (engine.Change, error) {
+// removeRole warns if the identity stays in the organisation with no pool, since no later run will know to remove it.
+func (s *sweeper) removeRole(p Pool, principal string, idle bool) func(context.Context) (engine.Change, error) {
 	return func(ctx context.Context) (engine.Change, error) {
 		opened, err := s.devOpsPool(ctx, p)
 		holds := false
@@ -106,7 +109,12 @@ func (s *sweeper) removeRole(p Pool, principal string) func(context.Context) (en
 		if !holds {
 			return engine.Change{Action: engine.Keep, Reason: "absent", Problems: s.Explain(ctx, p, err, "")}, nil
 		}
-		return engine.Change{Apply: step.Writing(func(ctx context.Context) error { return opened.ForbidRegistering(ctx, principal) })}, nil
+		change := engine.Change{Apply: step.Writing(func(ctx context.Context) error { return opened.ForbidRegistering(ctx, principal) })}
+		if idle {
+			change.Problems.Add(problem.Warnf(problem.Manifest, "left behind: the identity stays a user of %s, with its licence", p.url).WithDetails(principal).
+				WithFix("remove it under Organization settings, Users, unless it does other work there"))
+		}
+		return change, nil
 	}
 }
 

@@ -4,6 +4,7 @@
 # rename: subscriptions.app.agents.devops => build
 # rename: subscriptions.app.agents.github => build, name: github
 # orphan: subscriptions.app.agents.devops
+# stays: 0c170fed-f512-52e3-b040-62d48546691b
 # edit: subscriptions.app.agents.github.count => 0
 # kind: identity
 # rename: subscriptions.app.identities.id-app => id-new
