@@ -18,7 +18,8 @@ import (
 var addedSinceFormat1 = regexp.MustCompile(`^azvend-(seal|made-\d+)$`)
 
 // leftInAzure lists each ID that has our mark, with what a later run recognises it by, and each agent's name in its pool.
-func leftInAzure(t *testing.T, world *clitest.World) string {
+// It leaves out the tags whose names match one of ignored.
+func leftInAzure(t *testing.T, world *clitest.World, ignored ...*regexp.Regexp) string {
 	t.Helper()
 	var lines []string
 	for id, state := range world.Snapshot() {
@@ -31,7 +32,7 @@ func leftInAzure(t *testing.T, world *clitest.World) string {
 		}
 		line := strings.TrimSpace(id + " " + resource.Properties.Description + resource.Properties.Notes)
 		for _, name := range slices.Sorted(maps.Keys(resource.Tags)) {
-			if !addedSinceFormat1.MatchString(name) {
+			if !slices.ContainsFunc(ignored, func(pattern *regexp.Regexp) bool { return pattern.MatchString(name) }) {
 				line += fmt.Sprintf("\n  %s: %s", name, resource.Tags[name])
 			}
 		}
@@ -54,7 +55,7 @@ func TestWhatAReleaseLeavesInAzureStaysTheSame(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(strings.ReplaceAll(string(recorded), "\r", ""), leftInAzure(t, world)); diff != "" {
+		if diff := cmp.Diff(strings.ReplaceAll(string(recorded), "\r", ""), leftInAzure(t, world, addedSinceFormat1)); diff != "" {
 			t.Error(diff)
 		}
 	})
