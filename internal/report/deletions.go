@@ -43,7 +43,14 @@ func (d deletion) remark() string {
 	return ""
 }
 
-func (r *Report) deletionsHeading(count int) string {
+// deletionsHeading counts those whose steps did not fail.
+func (r *Report) deletionsHeading() string {
+	count := 0
+	for _, d := range r.deletions() {
+		if d.step.Status != engine.Failed {
+			count++
+		}
+	}
 	if r.isPlan() || r.stoppedAtPlan() {
 		return "Would delete " + resources(count)
 	}
@@ -52,16 +59,10 @@ func (r *Report) deletionsHeading(count int) string {
 
 // deletionsSentence follows the verdict's counts, which are of steps.
 func (r *Report) deletionsSentence() string {
-	count := 0
-	for _, d := range r.deletions() {
-		if d.step.Status != engine.Failed {
-			count++
-		}
-	}
-	if count == 0 {
+	if !slices.ContainsFunc(r.deletions(), func(d deletion) bool { return d.step.Status != engine.Failed }) {
 		return ""
 	}
-	return " " + r.deletionsHeading(count) + "."
+	return " " + r.deletionsHeading() + "."
 }
 
 func resources(count int) string {

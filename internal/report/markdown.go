@@ -52,7 +52,7 @@ func (r *Report) Markdown(redact func(string) string) string {
 	}
 	changes := slices.DeleteFunc(slices.Clone(r.Steps), isQuiet)
 	deletions := r.deletions()
-	section(s, r.deletionsHeading(len(deletions))+"\n\n| Resource | Step | |\n|---|---|---|", deletionsBudget, deletions, func(d deletion) string {
+	section(s, r.deletionsHeading()+"\n\n| Resource | Step | |\n|---|---|---|", deletionsBudget, deletions, func(d deletion) string {
 		return row(s.code(d.id), s.code(d.step.ID), d.remark())
 	})
 	section(s, "Problems\n", problemsBudget, r.Problems, s.problemBlock)

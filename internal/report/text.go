@@ -17,7 +17,7 @@ const mostStepsInFull = 100
 func (r *Report) Text() string {
 	var sections []string
 	if deletions := r.deletions(); len(deletions) > 0 {
-		lines := []string{r.deletionsHeading(len(deletions)) + ":"}
+		lines := []string{r.deletionsHeading() + ":"}
 		for _, d := range deletions {
 			lines = append(lines, indent("  ", "- "+d.id+Remark(engine.StepResult{Reason: d.remark()})))
 		}

@@ -31,8 +31,13 @@ type protection struct {
 func (b *Builder) CheckProtection(e Entry) {
 	v := e.Tree.Get(protectKey)
 	b.Fixed(v, protectKey)
-	if v != nil && slices.ContainsFunc(b.Root.Get("requests").AsList(), func(file *value.Value) bool { return file.Text == v.Position.File }) {
-		b.Fail(v.Position, "remove it", "a request may not set %s", protectKey)
+	inRequest := func(at problem.Position) bool {
+		return slices.ContainsFunc(b.Root.Get("requests").AsList(), func(file *value.Value) bool { return file.Text == at.File })
+	}
+	// Text that was joined from variables no longer says where they came from.
+	site := b.Root.Get("subscriptions", e.Address.Subscription().Key())
+	if v != nil && (inRequest(v.Position) || v.Is(value.String) && inRequest(site.Where())) {
+		b.Fail(v.Position, "have the archetype say true or false, with no quotes", "a request may not set %s", protectKey)
 	}
 }
 

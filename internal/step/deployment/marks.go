@@ -47,7 +47,8 @@ func (d *deployer) keepingMarks(ctx context.Context, deploy func(context.Context
 				if err != nil && !step.IsUnseen(err) {
 					return err
 				}
-				kept := d.rememberedMarks(id).With(d.marksAmong(id, before))
+				kept := d.marksAmong(id, before)
+				kept = d.wipedMarks(id, kept).With(kept)
 				for name := range kept {
 					d.made = append(step.Made{}.With(id+"/"+name), d.made...)
 				}
@@ -74,14 +75,18 @@ func (d *deployer) marksAmong(id string, tags step.Tags) step.Tags {
 	return tags.Reserved()
 }
 
-// rememberedMarks gives the marks that an entry's resource had when the last run began. That run may have been killed
-// before it put them back.
-func (d *deployer) rememberedMarks(id string) step.Tags {
+// wipedMarks gives the marks that an entry's resource had when the last run began, unless it still has an owner's. That
+// run may have been killed before it put them back.
+func (d *deployer) wipedMarks(id string, have step.Tags) step.Tags {
 	entry := d.env.Declared(d.address.Subscription(), id)
-	if d.record == nil || entry.IsZero() {
+	if d.record == nil || entry.IsZero() || have.Get(step.OwnerTag) != "" {
 		return nil
 	}
 	had, made := d.env.MarksOf(entry).Sealed(id, 0), step.MadeIn(d.record.Tags)
+	// With no owner's mark to tell by, protection that was ended looks the same as protection that was wiped.
+	if made.Has(id + "/" + step.OwnerTag) {
+		had = had.With(step.Protection{Protect: new(true)}.Added(id))
+	}
 	maps.DeleteFunc(had, func(name, _ string) bool { return !made.Has(id + "/" + name) })
 	return had
 }
@@ -99,15 +104,14 @@ func (d *deployer) planLostMarks(ctx context.Context) error {
 	lost := map[string]step.Tags{}
 	for _, made := range d.record.Made() {
 		id := azure.IDKey(taggedBy(made))
-		remembered := d.rememberedMarks(id)
-		if len(remembered) == 0 {
+		if len(d.wipedMarks(id, nil)) == 0 {
 			continue
 		}
 		have, err := d.env.Azure.Tags(ctx, id)
 		if err != nil {
 			return err
 		}
-		if have != nil && step.Tags(have).Lacking(remembered) != nil {
+		if remembered := d.wipedMarks(id, d.marksAmong(id, have)); have != nil && step.Tags(have).Lacking(remembered) != nil {
 			lost[id] = remembered
 			d.change.Differences = append(d.change.Differences, engine.Difference{Field: id, After: "gets its marks back"})
 			d.env.Require(ctx, &d.change, step.TagsNeed(id, "what the template untagged"))

@@ -95,6 +95,8 @@ func (s *sweeper) scopesInSubscription(ctx context.Context, named []string, thor
 			s.removedGroups = append(s.removedGroups, listed.ID)
 		}
 		isNamed := slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, listed.Item.Name) })
+		// An entry that has moved to another subscription still names the groups that it used here.
+		isNamed = isNamed || s.Departed.Has(s.Site) && s.NamesGroup(listed.Item.Name)
 		if s.Removes() || goes || isNamed || thorough && !listed.Key.IsZero() {
 			scopes = append(scopes, listed.ID)
 		}
