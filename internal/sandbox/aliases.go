@@ -125,7 +125,7 @@ func (s *Sandbox) repeatAlias(r *request, res *resource) *reply {
 }
 
 func (s *Sandbox) saveAlias(r *request, state *alias, provisioningState string) *resource {
-	res := s.save(mustID(r.path), object{"properties": object{"subscriptionId": state.subscription.id.subscription, "provisioningState": provisioningState}})
+	res := s.save(r.caller, mustID(r.path), object{"properties": object{"subscriptionId": state.subscription.id.subscription, "provisioningState": provisioningState}})
 	res.state = state
 	s.assign(r.caller.objectID, s.access.roles[ownerRole], res.id.path, 0)
 	return res

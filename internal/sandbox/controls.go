@@ -15,13 +15,18 @@ import (
 // the status and body of the reply. The target is a path; an api-version is added if it has none.
 // The body is nil, JSON text or a value to send as JSON.
 func (s *Sandbox) Admin(method, target string, body any) (status int, response []byte) {
+	return s.As(ClientID, method, target, body)
+}
+
+// As is Admin for any client, with the roles that it has.
+func (s *Sandbox) As(clientID, method, target string, body any) (status int, response []byte) {
 	defer s.lock()()
 	defer func() { s.preloading = false }()
 	s.preloading = true
 	if text, ok := body.(string); ok {
 		body = []byte(text)
 	}
-	r := internalRequest(s.admin, method, target, body)
+	r := internalRequest(&caller{principal: s.client(clientID)}, method, target, body)
 	if r.apiVersion() == "" {
 		r.query.Set("api-version", latestAPIVersion)
 	}

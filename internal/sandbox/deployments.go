@@ -197,7 +197,7 @@ func (s *Sandbox) launch(sub *submission, wait time.Duration) (*resource, *armEr
 	if f := run.prepare(); f != nil {
 		return nil, f
 	}
-	run.stored = s.save(sub.id, run.describe("Accepted"))
+	run.stored = s.save(sub.caller, sub.id, run.describe("Accepted"))
 	run.record.status = s.begin(sub.request, fmt.Sprintf("%s/operationStatuses/%020d", run.stored.id.path, run.record.order))
 	run.stored.state = run.record
 	s.trimHistory(sub)

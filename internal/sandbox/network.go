@@ -176,10 +176,10 @@ func (s *Sandbox) putNetwork(w *write, res *resource) *reply {
 		s.drop(subnet)
 	}
 	for _, subnet := range spec.Subnets {
-		provisionSubnet(s.save(res.id.child("subnets", subnet.Name), object{"properties": subnet.Properties}))
+		provisionSubnet(s.save(w.caller, res.id.child("subnets", subnet.Name), object{"properties": subnet.Properties}))
 	}
 	for _, peering := range spec.Peerings {
-		putProvisioned(w, s.save(res.id.child("virtualNetworkPeerings", peering.Name), object{"properties": peering.Properties}))
+		putProvisioned(w, s.save(w.caller, res.id.child("virtualNetworkPeerings", peering.Name), object{"properties": peering.Properties}))
 	}
 	dropProperties(res.properties(), "subnets", "virtualNetworkPeerings")
 	res.properties()["resourceGuid"] = derivedGUID("network", res.id.path)

@@ -192,7 +192,7 @@ func (s *Sandbox) putStack(r *request) *reply {
 	if f != nil {
 		return f.reply()
 	}
-	res := s.save(id, object{"properties": encode(settings)})
+	res := s.save(r.caller, id, object{"properties": encode(settings)})
 	if tags != nil {
 		res.body["tags"] = tags
 	}

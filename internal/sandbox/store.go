@@ -18,6 +18,9 @@ type resource struct {
 	// generation counts the earlier resources that had this ID.
 	generation int
 	stale      *staleRead
+	// maker is the object ID of whoever first wrote it, and serial counts the resources made before it.
+	maker  string
+	serial int
 }
 
 func (res *resource) properties() object { return member(res.body, "properties") }
@@ -60,6 +63,8 @@ type store struct {
 	byID                           map[string]*resource
 	byParent, byType, byCollection index
 	deletions                      map[string]int
+	made                           int
+	removed                        []Record
 }
 
 func newStore() store {
@@ -91,11 +96,12 @@ func (s *Sandbox) ofType(typ string) []*resource {
 }
 
 // save stores a body with no check or hook. A resource that exists keeps its identity and state.
-func (s *Sandbox) save(id resourceID, body object) *resource {
+func (s *Sandbox) save(by *caller, id resourceID, body object) *resource {
 	key := keyOf(id.path)
 	res := s.store.byID[key]
 	if res == nil {
-		res = &resource{id: s.canonical(id), created: s.now, generation: s.store.deletions[key]}
+		res = &resource{id: s.canonical(id), created: s.now, generation: s.store.deletions[key], maker: by.objectID, serial: s.store.made}
+		s.store.made++
 		s.store.byID[key] = res
 		s.store.byParent.add(keyOf(id.parent), key, res)
 		s.store.byType.add(strings.ToLower(id.typ), key, res)
@@ -140,6 +146,7 @@ func (s *Sandbox) drop(res *resource) {
 	s.store.byType.remove(strings.ToLower(res.id.typ), key)
 	s.store.byCollection.remove(collectionKey(res.id.parent, res.id.typ), key)
 	s.store.deletions[key]++
+	s.store.removed = append(s.store.removed, res.record())
 	if m := s.modelOf(res.id); m.removed != nil {
 		m.removed(res)
 	}

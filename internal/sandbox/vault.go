@@ -75,7 +75,7 @@ func (s *Sandbox) installVaults() {
 
 func (s *Sandbox) seedVaults() {
 	vault := s.preloadVault("contoso-ci")
-	s.addSecretVersion(s.save(vault.id.child("secrets", "github-app-key"), object{}), GitHubAppKey)
+	s.addSecretVersion(s.save(s.admin, vault.id.child("secrets", "github-app-key"), object{}), GitHubAppKey)
 	s.preload(sharedGroup+"/providers/"+workspaceType+"/contoso-logs", object{"location": defaultLocation})
 }
 
@@ -167,7 +167,7 @@ func assumedSecret(name string) func() string {
 }
 
 func (s *Sandbox) setSecret(vault *resource, name, value string) *resource {
-	res := s.save(vault.id.child("secrets", name), object{})
+	res := s.save(s.admin, vault.id.child("secrets", name), object{})
 	s.addSecretVersion(res, func() string { return value })
 	return res
 }

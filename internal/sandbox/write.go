@@ -93,7 +93,7 @@ func readBody(r *request) (object, *armError) {
 
 func (s *Sandbox) commit(w *write) *reply {
 	m := s.modelOf(w.id)
-	res := s.save(w.id, w.body)
+	res := s.save(w.caller, w.id, w.body)
 	s.assignSystemIdentity(res)
 	if m.staleReads {
 		s.maybeInjectStaleRead(w.request, res, w.previous)
