@@ -1,0 +1,233 @@
+package histories
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// meddle is one act of somebody else.
+func (w *world) meddle() {
+	w.choose(
+		choice{4, w.putResource},
+		choice{3, func() { w.copyMarked(w.pickMarked(), false) }},
+		choice{4, w.copyUnsealed},
+		choice{2, func() { w.unseal(w.find(w.isMarked)...) }},
+		choice{2, w.wipeTags},
+		choice{3, w.putLock},
+		choice{2, w.putStack},
+		choice{2, w.putChild},
+		choice{1, w.takeName},
+		choice{3, w.runRival},
+	)
+}
+
+// send acts as the stranger. Azure may refuse, as under a lock.
+func (w *world) send(method, id string, sent object) bool {
+	var payload any
+	if sent != nil {
+		payload = sent
+	}
+	status, _ := w.As(strangerClient, method, id, payload)
+	w.note("stranger: %s %s %s: %d", method, id, asJSON(sent), status)
+	return status < http.StatusMultipleChoices
+}
+
+// create makes a resource with an ID that none has had, and gives its record.
+func (w *world) create(id string, sent object) (made record) {
+	has := func(r record) bool { return strings.EqualFold(r.ID, id) }
+	if slices.ContainsFunc(w.Records(), has) || slices.ContainsFunc(w.Removed(), has) {
+		return made
+	}
+	for _, namespace := range []string{"Storage", "ManagedIdentity", "ContainerInstance"} {
+		w.Admin(http.MethodPost, w.siteOf(id).id+"/providers/Microsoft."+namespace+"/register", nil)
+	}
+	if w.send(http.MethodPut, id, sent) {
+		time.Sleep(settling)
+		w.learn()
+		made = w.find(has)[0]
+	}
+	return made
+}
+
+func (w *world) isMarked(r record) bool {
+	return r.Maker == w.us.principal && r.Tags[ownerTag] == w.us.name
+}
+
+// pickMarked gives something of ours that bears marks, and makes it the focus.
+func (w *world) pickMarked() record {
+	r := pick(w, w.find(func(r record) bool { return w.isMarked(r) && r.Type != recordType })...)
+	w.focus = r.ID
+	return r
+}
+
+func (w *world) pickOurGroup() record {
+	return pick(w, w.find(func(r record) bool { return r.Type == groupType && r.Maker == w.us.principal })...)
+}
+
+func bodyOf(typ string, tags map[string]string) object {
+	sent := object{"location": location, "tags": tags}
+	switch typ {
+	case containerType:
+		container := object{"image": "ghcr.io/contoso/web:1", "resources": object{"requests": object{"cpu": 1, "memoryInGB": 1}}}
+		sent["properties"] = object{"osType": "Linux", "containers": []object{{"name": "web", "properties": container}}}
+	case stackType:
+		theirs := template{parts: []part{{typ: accountType, name: "ststranger"}}}
+		sent = object{"tags": tags, "properties": object{
+			"template": theirs.document(), "actionOnUnmanage": object{"resources": "detach"}, "denySettings": object{"mode": "none"},
+		}}
+	}
+	return sent
+}
+
+// putResource puts a workload in a group of ours, perhaps with the group's tags, or in a group of its own.
+func (w *world) putResource() {
+	group := w.pickOurGroup()
+	if group.ID == "" {
+		return
+	}
+	if w.focus = group.ID; w.odds(1, 3) {
+		group = record{ID: pick(w, filter(w.sites, func(at *site) bool { return at.id != "" && (at.vended || at == w.sites[0]) })...).id + "/resourceGroups/rg-payroll"}
+		w.create(group.ID, bodyOf(groupType, nil))
+	}
+	typ := pick(w, accountType, identityType)
+	w.create(resourceID(group.ID, typ, "workload"), bodyOf(typ, pick(w, nil, group.Tags)))
+}
+
+// copyMarked makes another resource of the same kind with the same tags. A managed one is Azure's copy, as of a cluster's tags.
+func (w *world) copyMarked(original record, managed bool) {
+	if original.ID == "" {
+		return
+	}
+	id, sent := pick(w, w.siteOf(original.ID), w.siteOf(original.ID), w.sites[0]).id+"/resourceGroups/"+pick(w, "rg-copy", "a-copy"), bodyOf(original.Type, original.Tags)
+	if original.Type != groupType {
+		if w.odds(1, 3) && strings.Contains(original.Parent, "/resourceGroups/") {
+			id = original.Parent
+		}
+		w.create(id, bodyOf(groupType, nil))
+		id = resourceID(id, original.Type, "copy")
+	}
+	if managed = managed && original.Tracked; managed {
+		sent["managedBy"] = resourceID(w.sites[0].id+"/resourceGroups/rg-shared", "Microsoft.ContainerService/managedClusters", "aks")
+	}
+	if made := w.create(id, sent); made.ID != "" {
+		w.managed[made.Serial] = managed
+	}
+}
+
+// copyUnsealed copies the marks of something as the first release left it.
+func (w *world) copyUnsealed() {
+	if original := w.pickMarked(); original.ID != "" {
+		w.unseal(original)
+		delete(original.Tags, sealTag)
+		if w.odds(1, 4) {
+			other := pick(w, identityType, groupType)
+			original.Type, original.Tracked = other, true
+		}
+		w.copyMarked(original, w.odds(1, 4))
+	}
+}
+
+func (w *world) setTags(r record, tags map[string]string) bool {
+	return w.send(http.MethodPut, resourceID(r.ID, "Microsoft.Resources/tags", "default"), object{"properties": object{"tags": tags}})
+}
+
+// unseal leaves marks as the first release wrote them.
+func (w *world) unseal(records ...record) {
+	for _, r := range records {
+		if tags := maps.Clone(r.Tags); tags[sealTag] != "" {
+			delete(tags, sealTag)
+			w.setTags(r, tags)
+		}
+	}
+}
+
+func (w *world) wipeTags() {
+	if r := w.pickMarked(); r.ID != "" && w.setTags(r, map[string]string{"wiped": "yes"}) {
+		w.us.wiped(r.ID)
+	}
+}
+
+func (w *world) putLock() {
+	r := pick(w, w.find(func(r record) bool { return r.Maker == w.us.principal && r.Tracked })...)
+	if r.ID == "" {
+		return
+	}
+	if w.focus = r.ID; w.odds(1, 8) {
+		r.ID = w.siteOf(r.ID).id
+	}
+	w.create(resourceID(r.ID, lockType, pick(w, "keep", "hold")), object{"properties": object{"level": "CanNotDelete"}})
+}
+
+// putStack makes a stack with no mark, and often has our manifest ask for its name.
+func (w *world) putStack() {
+	at := w.pickGroup(w.us, nil)
+	if at.site == nil || at.site.id == "" {
+		return
+	}
+	name := pick(w, names[deployments]...)
+	if w.create(resourceID(at.id(), stackType, name), bodyOf(stackType, nil)).ID != "" && w.odds(2, 3) {
+		w.us.entries = append(w.us.entries, entry{
+			kind: deployments, site: at.site, key: name, name: name, at: at, stack: true, template: template{parts: []part{w.newPart(w.us)}},
+		})
+		w.dropped(w.us, func(e entry) bool { return w.us.subscription(e.site) == nil })
+	}
+}
+
+// putChild adds something below a resource of ours.
+func (w *world) putChild() {
+	parent := w.pickMade(w.us, networkType, identityType, groupType)
+	switch w.focus = parent; {
+	case strings.Contains(parent, networkType):
+		w.create(parent+"/subnets/"+subnetName(9), subnetBody(9))
+	case strings.Contains(parent, identityType):
+		w.create(parent+"/federatedIdentityCredentials/"+pick(w, "other", "strange"),
+			object{"properties": object{"issuer": "https://stranger.example", "subject": "s", "audiences": []string{"api://AzureADTokenExchange"}}})
+	case parent != "":
+		const reader = "/providers/Microsoft.Authorization/roleDefinitions/acdd72a7-3385-48ef-bd42-f606fba81ae7"
+		w.create(resourceID(pick(w, parent, w.siteOf(parent).id), roleType, pick(w, principals...)),
+			object{"properties": object{"roleDefinitionId": reader, "principalId": pick(w, principals...), "principalType": "Group"}})
+	}
+}
+
+// takeName makes a group or identity under a name that an entry may come to ask for, and so adopt.
+func (w *world) takeName() {
+	if group := w.pickOurGroup(); group.ID == "" {
+		return
+	} else if w.odds(1, 2) {
+		w.create(resourceID(group.ID, identityType, pick(w, names[identities]...)), bodyOf(identityType, nil))
+	} else {
+		w.create(w.siteOf(group.ID).id+"/resourceGroups/"+pick(w, names[groups]...), bodyOf(groupType, pick(w, nil, group.Tags)))
+	}
+}
+
+// runRival edits and runs a second manifest, with the same keys as ours and in the same subscriptions. It is judged as ours is.
+func (w *world) runRival() {
+	t := w.them
+	if at := pick(w, filter(w.sites, func(at *site) bool { return at.id != "" })...); t.subscription(at) == nil {
+		t.subscriptions = append(t.subscriptions, subscription{site: at, key: at.name, byID: true})
+		t.entries = append(t.entries, entry{kind: groups, site: at, key: pick(w, names[groups]...), name: "rg-theirs", at: place{at, "rg-theirs"}})
+	}
+	if len(t.entries) > 0 && w.odds(1, 3) {
+		w.drop(t, pick(w, t.entries...))
+	}
+	w.add(t)
+	if w.run(t, command{prune: true}).refused {
+		t.entries = nil
+	}
+}
+
+// clearObstacles has others take away their locks, and what they have in our groups.
+func (w *world) clearObstacles() {
+	inTheWay := func(r record) bool { return r.Maker != w.us.principal && r.Type == lockType }
+	for _, r := range w.find(inTheWay) {
+		w.send(http.MethodDelete, r.ID, nil)
+	}
+	for _, group := range w.find(func(r record) bool { return r.Type == groupType && r.Maker == w.us.principal }) {
+		for _, r := range w.find(func(r record) bool { return r.Parent == group.ID && r.Maker != w.us.principal && (r.Tracked || r.Type == stackType) }) {
+			w.send(http.MethodDelete, r.ID, nil)
+		}
+	}
+}
