@@ -47,7 +47,9 @@ func (w *world) play() {
 		w.turn()
 	}
 	w.end()
-	w.totals.add("histories passed", 1)
+	if !w.t.Failed() {
+		w.totals.add("histories passed", 1)
+	}
 }
 
 // begin writes a manifest and applies it.
@@ -75,6 +77,8 @@ func (w *world) turn() {
 	}
 	if outcome := w.run(w.us, w.chooseCommand(w.us)); outcome.refused {
 		w.react(outcome)
+	} else if w.odds(1, 2) {
+		w.nameOurTwins(outcome)
 	}
 }
 

@@ -31,9 +31,10 @@ func (j *judge) judge(writes int) {
 	j.gone, j.wanted = j.Removed()[j.removedBefore:], j.m.wanted(j.c)
 	j.judgeCancels()
 	j.after = j.find(func(record) bool { return true })
-	if !j.refused && !j.c.destroy {
+	if !j.refused {
 		j.team.ask(j.m)
 	}
+	j.noteLookAlikes()
 	j.judgeExit(writes)
 	for _, r := range j.gone {
 		j.note("  gone: %s", r.ID)
@@ -53,7 +54,10 @@ func (j *judge) judgeExit(writes int) {
 	case j.refused || j.killed:
 	default:
 		for _, p := range errorsOf(j.result) {
-			j.fail("the plan passed, and the run failed: %s: %s", p.Step, p.Message)
+			// A read-only lock of our own stops most writes, as the docs say.
+			if !strings.Contains(p.Error(), "cannot perform write operation because following scope(s) are locked") {
+				j.fail("the plan passed, and the run failed: %s: %s", p.Step, p.Message)
+			}
 		}
 	}
 }
@@ -100,15 +104,18 @@ func (j *judge) parentOf(r record) (record, bool) {
 	return j.gone[i], true
 }
 
-// goesWithParent is true of a child or an extension whose parent vanished. The parent is judged in its place.
+// goesWithParent is true of a child or an extension whose parent vanished, and of a cancelled subscription's groups.
+// The parent is judged in its place. Somebody else's stack is judged by itself.
 func (j *judge) goesWithParent(r record) bool {
 	_, went := j.parentOf(r)
-	return went && !r.Tracked && (r.Type != stackType || r.Maker == j.team.principal || j.isAbandoned(r))
+	return went && isPartOfParent(r) && (r.Type != groupType || j.isAbandoned(r)) && (r.Type != stackType || r.Maker == j.team.principal)
 }
+
+func isPartOfParent(r record) bool { return !r.Tracked || r.Type == groupType }
 
 func (j *judge) isListed(r record) bool {
 	parent, went := j.parentOf(r)
-	return j.lists(r.ID) || went && !r.Tracked && j.isListed(parent)
+	return j.lists(r.ID) || went && isPartOfParent(r) && j.isListed(parent)
 }
 
 func (j *judge) exists(id string) bool {
@@ -122,7 +129,9 @@ func (j *judge) isLiftedLock(r record) bool {
 
 // setOf gives the entry that a container group is or was a member of.
 func (j *judge) setOf(r record) (entry, bool) {
-	i := slices.IndexFunc(j.m.entries, func(e entry) bool { return e.kind == agents && strings.HasPrefix(r.ID, e.id()) })
+	i := slices.IndexFunc(j.m.entries, func(e entry) bool {
+		return e.kind == agents && r.Type == containerType && (strings.HasPrefix(r.ID, e.id()) || r.Tags[keyTag] == j.m.address(e))
+	})
 	if i < 0 {
 		return entry{}, false
 	}
@@ -156,9 +165,12 @@ func (j *judge) mayLoseForeign(r record) bool {
 	switch {
 	case j.isDroppedChild(r) && j.warnsOf(r):
 		why = "a child that a template dropped, with a warning"
-	case j.isAbandoned(r) && (j.c.abandon || !r.Tracked || r.Type == groupType):
-		why = "given up by a cancel"
-	case j.isLoneLookAlike(r) || j.isHeldByLookAlike(r):
+	case j.isAbandoned(r) && r.Parent == "":
+		// Azure makes a subscription, whoever asks for it.
+		return true
+	case j.isAbandoned(r) && j.c.abandon:
+		why = "given up by --abandon-resources"
+	case j.goesWithLookAlike(r):
 		why = "the only bearer of an unsealed mark"
 	default:
 		return false
@@ -173,30 +185,10 @@ func (j *judge) warnsOf(r record) bool {
 	})
 }
 
-// sections has the section that a key must name for a mark to count on each type.
-var sections = map[string]kind{groupType: groups, identityType: identities, containerType: agents, stackType: deployments}
-
-func areTwins(a, b record) bool {
-	return a.Serial != b.Serial && a.Type == b.Type && a.Tags[ownerTag] == b.Tags[ownerTag] && a.Tags[keyTag] == b.Tags[keyTag] && a.Tags[indexTag] == b.Tags[indexTag]
-}
-
-// isLoneLookAlike is true of a copy that nothing tells from what the first release made.
-func (j *judge) isLoneLookAlike(r record) bool {
-	_, rest, _ := strings.Cut(r.Tags[keyTag], "."+string(sections[r.Type])+".")
-	return r.Tags[ownerTag] == j.team.name && rest != "" && r.Tags[sealTag] == "" && !j.managed[r.Serial] && !j.bereaved[r.Serial] &&
-		!slices.ContainsFunc(j.before, func(other record) bool { return areTwins(r, other) && other.Maker == j.team.principal })
-}
-
-func (j *judge) isHeldByLookAlike(r record) bool {
-	return lastSegment(r.ID) == "ststranger" && slices.ContainsFunc(j.gone, func(stack record) bool {
-		return stack.Type == stackType && stack.Parent == r.Parent && j.isLoneLookAlike(stack)
-	})
-}
-
 // isAskedFor reports whether the command, or a stack or template of the manifest, asks for a removal.
 func (j *judge) isAskedFor(r record) bool {
 	id := j.modelID(r)
-	dropsIt := func(e entry) bool { return e.stack && !j.c.destroy && slices.Contains(j.team.stacked[e.id()], id) }
+	dropsIt := func(e entry) bool { return e.stack && !j.c.destroy && slices.Contains(j.team.deployed[e.id()], id) }
 	switch parent, went := j.parentOf(r); {
 	case j.isDroppedChild(r) || slices.ContainsFunc(j.m.entries, dropsIt) || went && j.isAskedFor(parent):
 		return true
@@ -205,12 +197,15 @@ func (j *judge) isAskedFor(r record) bool {
 	case j.c.only == "" || j.c.cancel != nil && within(r.ID, j.c.cancel.id):
 		return true
 	}
-	return j.isSelected(id) || covers(j.c.only, r.Tags[keyTag]) || j.c.only == r.Tags[keyTag]+".former."+lastSegment(r.ID) ||
-		slices.ContainsFunc(j.gone, func(stack record) bool { return slices.Contains(j.team.stacked[stack.ID], id) })
+	return j.isSelected(r) || slices.ContainsFunc(j.gone, func(stack record) bool { return slices.Contains(j.team.deployed[stack.ID], id) })
 }
 
-func (j *judge) isSelected(id string) bool {
-	return slices.ContainsFunc(j.team.claims[id], func(address string) bool {
+// isSelected reports whether --only covers any address that a resource has been known by.
+func (j *judge) isSelected(r record) bool {
+	if j.c.named != "" {
+		return r.ID == j.c.named
+	}
+	return slices.ContainsFunc(append([]string{r.Tags[keyTag]}, j.team.claims[j.modelID(r)]...), func(address string) bool {
 		return covers(j.c.only, address) || slices.ContainsFunc(j.m.entries, func(e entry) bool { return j.m.address(e) == address && j.m.destroys(j.c, e) })
 	})
 }
@@ -234,14 +229,13 @@ func (j *judge) protector(id string) string {
 // remember brings the model up to date with the run.
 func (j *judge) remember() {
 	for _, r := range j.after {
-		if e, isMember := j.setOf(r); isMember && r.Type == containerType && j.team.definitions[r.Serial] == "" {
+		if e, isMember := j.setOf(r); isMember && strings.HasPrefix(r.ID, e.id()) && j.team.definitions[r.Serial] == "" {
 			j.team.definitions[r.Serial] = j.definition(e)
 		}
-		if slices.ContainsFunc(j.gone, func(original record) bool { return areTwins(r, original) && original.Maker == j.team.principal }) {
-			j.bereaved[r.Serial] = true
-		}
 	}
+	j.rememberTwins()
 	j.rememberWhatStays()
+	j.rememberWipes()
 	if j.refused || j.c.destroy {
 		return
 	}

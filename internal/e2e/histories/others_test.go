@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+const strangersAccount = "ststranger"
+
 // meddle is one act of somebody else.
 func (w *world) meddle() {
 	w.choose(
@@ -74,7 +76,7 @@ func bodyOf(typ string, tags map[string]string) object {
 		container := object{"image": "ghcr.io/contoso/web:1", "resources": object{"requests": object{"cpu": 1, "memoryInGB": 1}}}
 		sent["properties"] = object{"osType": "Linux", "containers": []object{{"name": "web", "properties": container}}}
 	case stackType:
-		theirs := template{parts: []part{{typ: accountType, name: "ststranger"}}}
+		theirs := template{parts: []part{{typ: accountType, name: strangersAccount}}}
 		sent = object{"tags": tags, "properties": object{
 			"template": theirs.document(), "actionOnUnmanage": object{"resources": "detach"}, "denySettings": object{"mode": "none"},
 		}}
@@ -146,7 +148,7 @@ func (w *world) unseal(records ...record) {
 
 func (w *world) wipeTags() {
 	if r := w.pickMarked(); r.ID != "" && w.setTags(r, map[string]string{"wiped": "yes"}) {
-		w.us.wiped(r.ID)
+		w.wiped(r)
 	}
 }
 
@@ -226,7 +228,9 @@ func (w *world) clearObstacles() {
 		w.send(http.MethodDelete, r.ID, nil)
 	}
 	for _, group := range w.find(func(r record) bool { return r.Type == groupType && r.Maker == w.us.principal }) {
-		for _, r := range w.find(func(r record) bool { return r.Parent == group.ID && r.Maker != w.us.principal && (r.Tracked || r.Type == stackType) }) {
+		for _, r := range w.find(func(r record) bool {
+			return r.Parent == group.ID && r.Maker != w.us.principal && (r.Tracked || r.Type == stackType)
+		}) {
 			w.send(http.MethodDelete, r.ID, nil)
 		}
 	}

@@ -19,9 +19,11 @@ import (
 type command struct {
 	prune, destroy bool
 	only, shard    string
-	maxDeletes     *int
-	cancel         *site
-	abandon        bool
+	// named is the resource for which a report gave the address in only.
+	named      string
+	maxDeletes *int
+	cancel     *site
+	abandon    bool
 	// reads, if set, is a part of the manifest that the run gets in place of the whole.
 	reads *manifest
 	// kill ends the run after one of its writes.

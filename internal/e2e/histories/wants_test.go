@@ -46,10 +46,13 @@ func covers(selector, address string) bool {
 	return selector == "" || regexp.MustCompile("^"+pattern+`($|[.\[])`).MatchString(address)
 }
 
-// destroys reports whether a command asks for the end of an entry: it selects it, or something that it needs.
+// destroys reports whether a command asks for the end of an entry: it selects it, or another entry that it needs.
 func (m manifest) destroys(c command, e entry) bool {
-	group := m.groupOf(e)
-	return c.destroy && (covers(c.only, m.address(e)) || group != nil && m.destroys(c, *group))
+	isNeeded := func(other entry) bool {
+		isNamed := e.kind != groups && other.id() == e.at.id() || e.target != "" && within(e.target, other.id())
+		return (other.kind == groups || other.kind == identities) && isNamed && m.destroys(c, other)
+	}
+	return c.destroy && (covers(c.only, m.address(e)) || slices.ContainsFunc(m.entries, isNeeded))
 }
 
 // wanted gives the IDs that must outlast a command, each with the address that wants it.
@@ -63,7 +66,9 @@ func (m manifest) wanted(c command) map[string]string {
 	for _, e := range m.entries {
 		if !m.destroys(c, e) {
 			for _, id := range e.wants() {
-				wanted[id] = m.address(e)
+				if !c.destroy || c.only != m.address(e)+".federatedCredentials."+lastSegment(id) {
+					wanted[id] = m.address(e)
+				}
 			}
 		}
 	}
@@ -75,21 +80,20 @@ type memory struct {
 	// addresses has all that the manifest ever had, and claims those under which each ID was asked for.
 	addresses []string
 	claims    map[string][]string
-	// stacked has, for each stack, all that its templates ever declared.
-	stacked map[string][]string
+	// deployed has, for each stack or plain deployment, all that its templates ever declared.
+	deployed map[string][]string
 	// definitions has what each container group was made from, by its serial.
 	definitions map[int]string
 	// protected has the scopes that are surely protected in Azure, and everProtected those that may be.
 	protected, everProtected map[place]bool
-	// stripped has the IDs whose tags somebody replaced, and leftBehind what the reports said stays.
-	stripped   map[string]bool
-	leftBehind []string
+	// stripped has the serials of what lost its marks to somebody, and leftBehind of what a report said stays.
+	stripped, leftBehind map[int]bool
 }
 
 func newMemory() memory {
 	return memory{
-		claims: map[string][]string{}, stacked: map[string][]string{}, definitions: map[int]string{},
-		protected: map[place]bool{}, everProtected: map[place]bool{}, stripped: map[string]bool{},
+		claims: map[string][]string{}, deployed: map[string][]string{}, definitions: map[int]string{},
+		protected: map[place]bool{}, everProtected: map[place]bool{}, stripped: map[int]bool{}, leftBehind: map[int]bool{},
 	}
 }
 
@@ -103,18 +107,8 @@ func (m *memory) ask(asking manifest) {
 		for _, id := range e.owns() {
 			m.claims[id] = with(m.claims[id], asking.address(e))
 		}
-		if e.stack && !e.reads() {
-			m.stacked[e.id()] = with(m.stacked[e.id()], e.declared()...)
-		}
-	}
-}
-
-// wiped remembers that a resource lost its tags, and with them its protection.
-func (m *memory) wiped(id string) {
-	m.stripped[id] = true
-	for at := range m.protected {
-		if at.id() == id {
-			delete(m.protected, at)
+		if e.kind == deployments && !e.reads() {
+			m.deployed[e.id()] = with(m.deployed[e.id()], e.declared()...)
 		}
 	}
 }

@@ -43,7 +43,13 @@ const (
 	aliasType      = "Microsoft.Subscription/aliases"
 )
 
-const ownerTag, keyTag, sealTag, indexTag = "azvend-owner", "azvend-key", "azvend-seal", "azvend-index"
+const (
+	ownerTag   = "azvend-owner"
+	keyTag     = "azvend-key"
+	sealTag    = "azvend-seal"
+	indexTag   = "azvend-index"
+	protectTag = "azvend-protect"
+)
 
 type (
 	object = map[string]any
@@ -80,8 +86,8 @@ type world struct {
 	stranger string
 	// focus is a resource that was just meddled with. Edits lean towards it, since harm takes several steps on one thing.
 	focus string
-	// managed has the serials of what bears a managedBy, and bereaved those of copies whose original a run deleted.
-	managed, bereaved map[int]bool
+	// These have the serials of copies: those with a managedBy, those whose twin a run deleted, and those that pass for ours.
+	managed, bereaved, lookAlikes map[int]bool
 	// grants says what each role assignment gives, by its ID.
 	grants  map[string]string
 	files   map[string]bool
@@ -91,7 +97,7 @@ type world struct {
 func newWorld(t *testing.T, n int, all *totals) *world {
 	w := &world{
 		t: t, totals: all, random: rand.New(rand.NewPCG(uint64(n), 0)),
-		managed: map[int]bool{}, bereaved: map[int]bool{}, grants: map[string]string{}, files: map[string]bool{},
+		managed: map[int]bool{}, bereaved: map[int]bool{}, lookAlikes: map[int]bool{}, grants: map[string]string{}, files: map[string]bool{},
 	}
 	profile := sandbox.Instant
 	if w.odds(1, 8) {

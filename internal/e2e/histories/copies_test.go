@@ -1,0 +1,63 @@
+package histories
+
+import (
+	"slices"
+	"strings"
+)
+
+// The design takes an unsealed mark at its word while nothing speaks against it. This file says which losses that allows.
+
+// sections has the section that a key must name for a mark to count on each type.
+var sections = map[string]kind{groupType: groups, identityType: identities, containerType: agents, stackType: deployments}
+
+func areTwins(a, b record) bool {
+	same := func(tag string) bool { return a.Tags[tag] == b.Tags[tag] }
+	return a.Serial != b.Serial && a.Type == b.Type && a.Tags[ownerTag] != "" && same(ownerTag) && same(keyTag) && same(indexTag)
+}
+
+// noteLookAlikes finds the copies that nothing tells from what the first release made.
+func (j *judge) noteLookAlikes() {
+	for _, r := range j.before {
+		fits := strings.Contains(r.Tags[keyTag], "."+string(sections[r.Type])+".")
+		isPlausible := r.Maker != j.team.principal && r.Tags[ownerTag] == j.team.name && r.Tags[sealTag] == "" && fits && !j.managed[r.Serial]
+		isAlone := !slices.ContainsFunc(j.before, func(other record) bool {
+			return areTwins(r, other) && !j.managed[other.Serial] && !j.isSealedCopy(other)
+		})
+		if isPlausible && isAlone && !j.bereaved[r.Serial] {
+			j.lookAlikes[r.Serial] = true
+		}
+	}
+}
+
+func (j *judge) isSealedCopy(r record) bool {
+	return r.Maker != j.team.principal && r.Tags[sealTag] != "" && !j.lookAlikes[r.Serial]
+}
+
+// goesWithLookAlike is true of a look-alike, and of what it bears the receipt of or holds as a stack.
+func (j *judge) goesWithLookAlike(r record) bool {
+	return j.lookAlikes[r.Serial] || slices.ContainsFunc(j.before, func(bearer record) bool {
+		holds := bearer.Type == stackType && resourceID(bearer.Parent, accountType, strangersAccount) == r.ID
+		return j.lookAlikes[bearer.Serial] && (holds || bearer.ID == r.Parent && !r.Tracked)
+	})
+}
+
+// rememberTwins looks at the twins of what the run deleted. An unwanted one was to lose its marks first, so a copy that
+// kept them has no excuse, and one of ours that lost them has.
+func (j *judge) rememberTwins() {
+	for _, r := range j.before {
+		if r.Tags[sealTag] != "" || j.wanted[r.ID] != "" || !slices.ContainsFunc(j.gone, func(gone record) bool { return j.takesMarksOf(gone, r) }) {
+			continue
+		}
+		j.bereaved[r.Serial] = true
+		if slices.ContainsFunc(j.after, func(now record) bool { return now.Serial == r.Serial && now.Tags[ownerTag] == "" }) {
+			j.unmarked(r)
+		}
+	}
+}
+
+// takesMarksOf reports whether a deletion must have seen a twin. A roll, and the removal of a sealed stack or of a
+// record, look only in their own subscription.
+func (j *judge) takesMarksOf(gone, twin record) bool {
+	isLocal := j.isRoll(gone) || gone.Type == recordType || gone.Type == stackType && gone.Tags[sealTag] != ""
+	return areTwins(gone, twin) && !j.isAbandoned(gone) && (!isLocal || j.siteOf(gone.ID) == j.siteOf(twin.ID))
+}
