@@ -160,11 +160,12 @@ func (s *Search) Defer(ctx context.Context, reason string) {
 	memo.Claim(s.deferred.In(ctx), s.Site, reason)
 }
 
-// unwantedTwins gives those that would pass for ours once a thing has gone, and that no entry names.
+// unwantedTwins gives those that would pass for ours once a thing has gone, and that no step wants.
 func (s *Search) unwantedTwins(ctx context.Context, f Found) []Found {
 	return slices.DeleteFunc(slices.Clone(f.twins), func(twin Found) bool {
 		twin.contested = !s.soleBearers.Get(twin.identity())
-		return !s.Declared(s.Site, twin.ID).IsZero() || s.Claims.Has(twin.identity()) || s.Goes(ctx, twin)
+		demand, _ := s.DemandFor(ctx, twin.ID) // The gate reports a failure.
+		return !demand.Step.IsZero() || s.Claims.Has(twin.identity()) || s.Goes(ctx, twin)
 	})
 }
 
