@@ -50,6 +50,11 @@ func (c *Client) Contents(ctx context.Context, scope string) ([]Tracked, error) 
 	return List[Tracked](ctx, c, scope+"/resources", groupVersion)
 }
 
+// ContentsOfType is Contents for one type of resource.
+func (c *Client) ContentsOfType(ctx context.Context, scope, resourceType string) ([]Tracked, error) {
+	return List[Tracked](ctx, c, scope+"/resources", groupVersion, "$filter", "resourceType eq '"+resourceType+"'")
+}
+
 // Tags reads the tags of a subscription, a group or a resource. One that is absent has none.
 func (c *Client) Tags(ctx context.Context, scope string) (map[string]string, error) {
 	found, err := Find[enveloped[Tracked]](ctx, c, ResourceID(scope, TagsType, "default"), groupVersion)

@@ -52,6 +52,13 @@ func (e *Env) OwnDeployments(ctx context.Context, scopes []string) ([]*azure.Dep
 	}), err
 }
 
+// MarkedDeployment is Marked for a stack or a deployment's record.
+func (e *Env) MarkedDeployment(record *azure.Deployment) Found {
+	found := e.Marked(record.Tracked(), DeploymentShape)
+	found.Numbered, found.Roams, found.Created = true, true, record.SystemData.CreatedAt
+	return found
+}
+
 // IsDeployed reports whether any of the resources, or its parent, was made by a deployment of this manifest in a subscription.
 func (e *Env) IsDeployed(ctx context.Context, subscription string, resourceIDs ...string) (bool, error) {
 	for _, resourceID := range resourceIDs {
@@ -74,7 +81,8 @@ func (e *Env) IsDeployedItself(ctx context.Context, subscription, resourceID str
 	return memo.Claim(&e.deployed, azure.IDKey(resourceID), made.Has(resourceID)), err
 }
 
-func (e *Env) madeIn(ctx context.Context, subscription string) (Made, error) {
+// deploymentsIn lists this manifest's stacks and deployments in all of a subscription.
+func (e *Env) deploymentsIn(ctx context.Context, subscription string) ([]*azure.Deployment, error) {
 	groups, err := e.Groups(ctx, subscription)
 	if err != nil {
 		return nil, err
@@ -83,7 +91,11 @@ func (e *Env) madeIn(ctx context.Context, subscription string) (Made, error) {
 	for _, group := range groups {
 		scopes = append(scopes, group.ID)
 	}
-	records, err := e.OwnDeployments(ctx, scopes)
+	return e.OwnDeployments(ctx, scopes)
+}
+
+func (e *Env) madeIn(ctx context.Context, subscription string) (Made, error) {
+	records, err := e.deploymentsIn(ctx, subscription)
 	if err != nil {
 		return nil, err
 	}

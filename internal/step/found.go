@@ -2,6 +2,7 @@ package step
 
 import (
 	"path"
+	"slices"
 	"time"
 
 	"github.com/azvend/azvend/internal/address"
@@ -34,6 +35,9 @@ type Found struct {
 	unsealed bool
 	bearer   string
 	marks    Tags
+	// shape and label are set if it bears its own marks. The label is what a twin has too.
+	shape address.Shape
+	label label
 	// contested is set if it is unsealed and another has its key. twins are the unsealed others.
 	contested bool
 	twins     []Found
@@ -64,6 +68,7 @@ func (e *Env) Marked(resource azure.Tracked, shape address.Shape) Found {
 	return Found{
 		ID: resource.ID, Key: e.KeyOf(tags, shape), unsealed: tags.Get(SealTag) == "",
 		bearer: resource.ID, marks: Tags{OwnerTag: tags.Get(OwnerTag), KeyTag: tags.Get(KeyTag)},
+		shape: shape, label: label{tags.Get(KeyTag), tags.Get(IndexTag)},
 	}
 }
 
@@ -85,21 +90,26 @@ func Judge[T any](e *Env, items []T, find func(T) Found) []Judged[T] {
 	for i := range judged {
 		one := &judged[i].Found
 		for _, other := range byKey[one.Key] {
-			if other.ID == one.ID {
-				continue
-			}
-			// Marks cannot have been copied from what was made later.
-			isSuccessor := !other.unsealed && !one.Created.IsZero() && other.Created.After(one.Created)
-			one.contested = one.contested || one.unsealed && !isSuccessor
-			if other.unsealed {
-				one.twins = append(one.twins, other)
-			}
+			one.compare(other)
 		}
 		if one.unsealed && !one.Key.IsZero() && memo.Claim(&e.soleBearers, one.identity(), !one.contested) {
 			one.contested = false
 		}
 	}
 	return judged
+}
+
+// compare takes account of another thing that has its key.
+func (f *Found) compare(other Found) {
+	if other.ID == f.ID {
+		return
+	}
+	// Marks cannot have been copied from what was made later.
+	isSuccessor := !other.unsealed && !f.Created.IsZero() && other.Created.After(f.Created)
+	f.contested = f.contested || f.unsealed && !isSuccessor
+	if other.unsealed {
+		f.twins = append(slices.Clip(f.twins), other)
+	}
 }
 
 // IsContested reports a thing with no seal whose marks another has too.

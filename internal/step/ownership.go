@@ -18,6 +18,8 @@ const (
 	KeyTag = "azvend-key"
 	// SealTag holds a digest of the bearer's own ID. Tags get copied, and a copy's seal does not match.
 	SealTag = "azvend-seal"
+	// IndexTag tells apart the members of a set, which share a key.
+	IndexTag = "azvend-index"
 )
 
 // Marks gives the tags that make a resource ours, for the step with that address.

@@ -56,23 +56,38 @@ func (s *Search) isAway(f Found) bool {
 	return !f.Roams && s.Subscription != "" && home != s.Site && (s.HasSite(home) || s.Departed.Has(home) || !s.Site.IsSubscription())
 }
 
+// mayRemove reports whether the run is asked to remove a thing, under any address that its twins could give it.
+func (s *Search) mayRemove(f Found) bool {
+	f.contested = f.unsealed
+	_, asked := s.addressOf(f)
+	return asked && s.Removes()
+}
+
 // verdict is what becomes of a thing that the run is asked to remove.
 type verdict struct {
 	at address.Address
 	// stays is nil if it goes, and otherwise the result of its step.
 	stays *engine.Change
+	// twins are the unsealed others that have its marks.
+	twins []Found
 }
 
 // judge gives a verdict with no address for what is not this sweep's to remove.
 func (s *Search) judge(ctx context.Context, f Found) (v verdict) {
 	// Another subscription may hold what the marks were copied from.
 	f.contested = f.contested || f.unsealed && s.isAway(f)
+	var err error
+	if s.mayRemove(f) {
+		f, err = s.withDistantTwins(ctx, f)
+	}
 	at, asked := s.addressOf(f)
 	if !asked {
 		return v
 	}
-	v.at = s.reserve(f, cmp.Or(f.Address, at))
-	if f.contested && !s.Names(v.at) {
+	v.at, v.twins = s.reserve(f, cmp.Or(f.Address, at)), f.twins
+	if err != nil {
+		v.stays = &engine.Change{Problems: s.Doctor.Explain(ctx, err)}
+	} else if f.contested && !s.Names(v.at) {
 		v.stays = &engine.Change{Reason: "may not be ours", Problems: problem.List{
 			problem.Warnf(problem.Conflict, "%s is left alone: it has no seal, so its marks may have been copied", v.at).WithDetails(f.ID).
 				WithFix("if this manifest made it, remove it with: azvend destroy --only %s\nif not, delete its %s tags", diagnose.Quote(v.at.String()), ReservedPrefix),
@@ -146,7 +161,7 @@ func (s *Search) Remove(ctx context.Context, f Found, plan func(context.Context)
 		default:
 			change, err = plan(ctx)
 			if change.Action = cmp.Or(change.Action, engine.Delete); change.Action == engine.Delete && err == nil {
-				s.Gate(ctx, &change, Loss{IDs: append([]string{cmp.Or(f.ID, f.Name)}, change.Deletes...), Also: f.Also, Twins: s.unwantedTwins(ctx, f)})
+				s.Gate(ctx, &change, Loss{IDs: append([]string{cmp.Or(f.ID, f.Name)}, change.Deletes...), Also: f.Also, Twins: s.unwantedTwins(ctx, v.twins)})
 			}
 		}
 		change.ResourceID = f.ID
@@ -161,8 +176,8 @@ func (s *Search) Defer(ctx context.Context, reason string) {
 }
 
 // unwantedTwins gives those that would pass for ours once a thing has gone, and that no step wants.
-func (s *Search) unwantedTwins(ctx context.Context, f Found) []Found {
-	return slices.DeleteFunc(slices.Clone(f.twins), func(twin Found) bool {
+func (s *Search) unwantedTwins(ctx context.Context, twins []Found) []Found {
+	return slices.DeleteFunc(slices.Clone(twins), func(twin Found) bool {
 		twin.contested = !s.soleBearers.Get(twin.identity())
 		demand, _ := s.DemandFor(ctx, twin.ID) // The gate reports a failure.
 		return !demand.Step.IsZero() || s.Claims.Has(twin.identity()) || s.Goes(ctx, twin)

@@ -50,8 +50,7 @@ func (all *Deployments) finder(remove func(*sweeper, context.Context)) func(cont
 func (s *sweeper) judge(records []*azure.Deployment, resourceType string) []record {
 	ofType := slices.DeleteFunc(slices.Clone(records), func(listed *azure.Deployment) bool { return typeOf(listed) != resourceType })
 	return step.Judge(s.Env, ofType, func(listed *azure.Deployment) step.Found {
-		found := s.Marked(listed.Tracked(), step.DeploymentShape)
-		found.Numbered, found.Roams, found.Created = true, true, listed.SystemData.CreatedAt
+		found := s.MarkedDeployment(listed)
 		if resourceType == azure.StackType {
 			found.Holds = slices.DeleteFunc(listed.Made(), func(id string) bool { return !actionOf(listed).Deletes(id) })
 		}

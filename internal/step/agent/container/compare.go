@@ -77,7 +77,7 @@ type Definition struct {
 func (s *Template) Define(index int) Definition {
 	blank := func(string, value.Sensitive) string { return "" }
 	d := Definition{Template: s, Index: index, shown: describe(draft{s, index, blank}.group())}
-	own := s.env.Marks(s.address).With(step.Tags{indexTag: strconv.Itoa(index)})
+	own := s.env.Marks(s.address).With(step.Tags{step.IndexTag: strconv.Itoa(index)})
 	if len(s.pending) == 0 {
 		d.digest = digest(append(d.shown.lines(), s.withheld.lines()...)...)
 		own[DigestTag] = d.digest

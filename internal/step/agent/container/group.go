@@ -18,7 +18,7 @@ func Name(group azure.ContainerGroup) string { return path.Base(group.ID) }
 
 // Index gives a member's index, and false for a group that azvend did not make as an agent.
 func Index(group azure.ContainerGroup) (int, bool) {
-	index, err := strconv.Atoi(Tag(group, indexTag))
+	index, err := strconv.Atoi(Tag(group, step.IndexTag))
 	return index, err == nil && index >= 0
 }
 

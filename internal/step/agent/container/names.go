@@ -12,9 +12,8 @@ import (
 	"github.com/azvend/azvend/internal/step"
 )
 
-// The tags that a container group carries beside its owner and key.
+// The tags that a container group carries beside its owner, key and index.
 const (
-	indexTag = "azvend-index"
 	// PoolTag holds the key of the CI service. The group's variables say the rest.
 	PoolTag = "azvend-pool"
 	// DigestTag stands for the whole definition, and withheldTag for each part of it that a read does not show.

@@ -1,0 +1,84 @@
+package step
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/azvend/azvend/internal/address"
+	"github.com/azvend/azvend/internal/azure"
+)
+
+// label is the key in a resource's marks, with a member's index.
+type label struct{ key, index string }
+
+// withDistantTwins compares a thing with the others of its kind in other subscriptions, as Judge did in its own.
+func (e *Env) withDistantTwins(ctx context.Context, f Found) (Found, error) {
+	id, _ := azure.ParseID(f.ID)
+	// Deployments are listed a group at a time, which only an unsealed stack is worth.
+	if f.shape == nil || id.Is(azure.DeploymentType) || id.Is(azure.StackType) && !f.unsealed {
+		return f, nil
+	}
+	// Once a run, since the apply would not see a twin that it has removed.
+	all, err := e.bearers.Get(ctx, strings.ToLower(id.Type), func(ctx context.Context) (map[label][]Found, error) {
+		return e.listBearers(ctx, id.Type, f.shape)
+	})
+	for _, other := range all[f.label] {
+		if at, _ := azure.ParseID(other.ID); at.Subscription != id.Subscription {
+			other.Key = f.Key
+			f.compare(other)
+		}
+	}
+	return f, err
+}
+
+// listBearers finds all of a type that has our marks, in every subscription that the caller can see.
+func (e *Env) listBearers(ctx context.Context, resourceType string, shape address.Shape) (map[label][]Found, error) {
+	known, err := e.Subscriptions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var subscriptions []string
+	for guid, s := range known.ByID {
+		if !s.Cancelled() {
+			subscriptions = append(subscriptions, guid)
+		}
+	}
+	slices.Sort(subscriptions)
+	lists, err := Gather(ctx, subscriptions, func(ctx context.Context, guid string) ([]Found, error) {
+		return e.markedIn(ctx, guid, resourceType, shape)
+	})
+	byLabel := map[label][]Found{}
+	for _, found := range slices.Concat(lists...) {
+		if !found.Key.IsZero() {
+			byLabel[found.label] = append(byLabel[found.label], found)
+		}
+	}
+	return byLabel, err
+}
+
+func (e *Env) markedIn(ctx context.Context, subscription, resourceType string, shape address.Shape) (found []Found, err error) {
+	var listed []azure.Tracked
+	switch {
+	case strings.EqualFold(resourceType, azure.StackType):
+		return e.stacksIn(ctx, subscription)
+	case strings.EqualFold(resourceType, azure.GroupType):
+		listed, err = e.Groups(ctx, subscription)
+	default:
+		listed, err = e.Azure.ContentsOfType(ctx, azure.SubscriptionScope(subscription), resourceType)
+	}
+	for _, resource := range listed {
+		found = append(found, e.Marked(resource, shape))
+	}
+	return found, err
+}
+
+func (e *Env) stacksIn(ctx context.Context, subscription string) (found []Found, err error) {
+	records, err := e.deploymentsIn(ctx, subscription)
+	for _, record := range records {
+		if id, _ := azure.ParseID(record.ID); id.Is(azure.StackType) {
+			found = append(found, e.MarkedDeployment(record))
+		}
+	}
+	return found, err
+}
