@@ -329,7 +329,7 @@ func (w *world) editSubscriptions(t *team) {
 	w.choose(
 		choice{2, func() { w.addSubscription(t) }},
 		choice{4, func() { t.subscriptions = slices.Delete(t.subscriptions, i, i+1) }},
-		choice{3, func() { s.key = pick(w, "main", "next", "former", "Hub", "agents", "two words", pick(w, w.sites...).name) }},
+		choice{3, func() { s.key = pick(w, "main", "next", "former", "Hub", "agents", pick(w, w.sites...).name) }},
 		choice{1, func() { s.byID = !s.byID && s.site.id != "" }},
 	)
 	w.dropped(t, func(e entry) bool { return t.subscription(e.site) == nil })

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 )
 
@@ -14,14 +15,15 @@ func (w *world) end() {
 	const mostRounds = 8
 	w.clearObstacles()
 	w.unprotect()
-	w.nameUntracedSubscriptions()
 	var last outcome
-	for range mostRounds {
-		if last = w.run(w.us, command{destroy: true, maxDeletes: new(1000)}); !w.followFixes(last) {
+	for round := range mostRounds {
+		w.nameUntracedSubscriptions()
+		last = w.run(w.us, command{destroy: true, maxDeletes: new(1000)})
+		isDone := !last.refused && !slices.ContainsFunc(last.result.Problems, asksToBeNamed)
+		// An entry that stays would still want what is removed by name.
+		if w.us.entries = nil; isDone || !w.followFixes(last) && round > 0 {
 			break
 		}
-		// An entry that stays would still want what is removed by name.
-		w.us.entries = nil
 	}
 	if last.result.Exit != 0 {
 		w.fail("the last destroy exits %d: %s", last.result.Exit, errorsOf(last.result)[0].Message)
@@ -75,6 +77,7 @@ func (w *world) nameUntracedSubscriptions() {
 
 // followFixes does what a run's problems tell the user to, and reports whether there was anything.
 func (w *world) followFixes(o outcome) (did bool) {
+	w.nameUntracedSubscriptions()
 	if w.nameOurTwins(o) {
 		return true
 	}
@@ -138,11 +141,18 @@ func (w *world) mayStay(r record) bool {
 
 // rememberWhatStays keeps what a report names as left behind.
 func (j *judge) rememberWhatStays() {
-	for _, p := range slices.Concat(j.plan.Problems, j.result.Problems) {
-		for _, r := range j.after {
-			if !j.refused && strings.Contains(p.Message, " behind") && slices.Contains(p.Details, r.ID) {
-				j.team.leftBehind[r.Serial] = true
-			}
+	if j.refused {
+		return
+	}
+	for _, r := range j.after {
+		warns := func(p *problem.Problem) bool { return strings.Contains(p.Message, " behind") && slices.Contains(p.Details, r.ID) }
+		detaches := func(step engine.StepResult) bool {
+			return slices.Contains(j.team.deployed[step.ResourceID], r.ID) && slices.ContainsFunc(step.Differences, func(d engine.Difference) bool {
+				return strings.HasSuffix(r.ID, d.Field) && strings.Contains(d.After, "stays")
+			})
+		}
+		if slices.ContainsFunc(j.plan.Problems, warns) || slices.ContainsFunc(j.result.Problems, warns) || slices.ContainsFunc(j.plan.Steps, detaches) {
+			j.team.leftBehind[r.Serial] = true
 		}
 	}
 }

@@ -98,21 +98,27 @@ func (w *world) putResource() {
 	w.create(resourceID(group.ID, typ, "workload"), bodyOf(typ, pick(w, nil, group.Tags)))
 }
 
-// copyMarked makes another resource of the same kind with the same tags. A managed one is Azure's copy, as of a cluster's tags.
+// copyMarked makes another resource with the same tags, and perhaps the same name. A managed one is Azure's own copy,
+// as a cluster makes for its nodes.
 func (w *world) copyMarked(original record, managed bool) {
 	if original.ID == "" {
 		return
 	}
-	id, sent := pick(w, w.siteOf(original.ID), w.siteOf(original.ID), w.sites[0]).id+"/resourceGroups/"+pick(w, "rg-copy", "a-copy"), bodyOf(original.Type, original.Tags)
+	at := pick(w, w.siteOf(original.ID), w.siteOf(original.ID), w.sites[0], w.sites[1])
+	group, name := pick(w, "rg-copy", "a-copy"), pick(w, "copy", "copy", lastSegment(original.ID))
+	if original.Type == groupType && at != w.siteOf(original.ID) && name != "copy" {
+		group = name
+	}
+	id, sent := place{at, group}.id(), bodyOf(original.Type, original.Tags)
 	if original.Type != groupType {
-		if w.odds(1, 3) && strings.Contains(original.Parent, "/resourceGroups/") {
+		if name == "copy" && w.odds(1, 3) && strings.Contains(original.Parent, "/resourceGroups/") {
 			id = original.Parent
 		}
 		w.create(id, bodyOf(groupType, nil))
-		id = resourceID(id, original.Type, "copy")
+		id = resourceID(id, original.Type, name)
 	}
 	if managed = managed && original.Tracked; managed {
-		sent["managedBy"] = resourceID(w.sites[0].id+"/resourceGroups/rg-shared", "Microsoft.ContainerService/managedClusters", "aks")
+		sent["managedBy"] = resourceID(place{w.sites[0], "rg-shared"}.id(), "Microsoft.ContainerService/managedClusters", "aks")
 	}
 	if made := w.create(id, sent); made.ID != "" {
 		w.managed[made.Serial] = managed

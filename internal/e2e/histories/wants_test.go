@@ -46,13 +46,10 @@ func covers(selector, address string) bool {
 	return selector == "" || regexp.MustCompile("^"+pattern+`($|[.\[])`).MatchString(address)
 }
 
-// destroys reports whether a command asks for the end of an entry: it selects it, or another entry that it needs.
+// destroys reports whether a command asks for the end of an entry: it selects it, or the group that it refers to by key.
 func (m manifest) destroys(c command, e entry) bool {
-	isNeeded := func(other entry) bool {
-		isNamed := e.kind != groups && other.id() == e.at.id() || e.target != "" && within(e.target, other.id())
-		return (other.kind == groups || other.kind == identities) && isNamed && m.destroys(c, other)
-	}
-	return c.destroy && (covers(c.only, m.address(e)) || slices.ContainsFunc(m.entries, isNeeded))
+	group := m.groupOf(e)
+	return c.destroy && (covers(c.only, m.address(e)) || group != nil && m.destroys(c, *group))
 }
 
 // wanted gives the IDs that must outlast a command, each with the address that wants it.
