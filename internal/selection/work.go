@@ -58,7 +58,8 @@ func Destroy(p *compile.Program, flags Flags) (Work, problem.List) {
 		picksAgent := slices.ContainsFunc(p.Graph.Nodes(), func(node *engine.Node) bool { return node.Kind == agent.Kind && one.glob.PicksFrom(node.ID) })
 		problems.Refuse(picksAgent && !one.glob.NamesFormer(), "", "lower its count and apply", "--only %q names one member of a set, which destroy removes as a whole", one.text)
 	}
-	destroyed := p.Graph.Dependants(func(node *engine.Node) bool { return only.cover(node.ID) })
+	// A look-up has its section in its address, so a glob for that section matches it. It makes nothing to destroy.
+	destroyed := p.Graph.Dependants(func(node *engine.Node) bool { return only.cover(node.ID) && node.Kind != step.LookupKind })
 	p.Env.Selection = &selection{whole: p.Graph, only: only, runs: none, destroyed: destroyed, remaining: sync.OnceValue(func() *engine.Graph {
 		// A step that only serves entries, such as a look-up, wants nothing once they have gone.
 		return p.Graph.WithNeeds(func(node *engine.Node) bool { return p.Env.IsEntry(node.ID) && !destroyed[node.ID] })

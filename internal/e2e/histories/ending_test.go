@@ -145,7 +145,9 @@ func (j *judge) rememberWhatStays() {
 		return
 	}
 	for _, r := range j.after {
-		warns := func(p *problem.Problem) bool { return strings.Contains(p.Message, " behind") && slices.Contains(p.Details, r.ID) }
+		warns := func(p *problem.Problem) bool {
+			return strings.Contains(p.Message, " behind") && slices.Contains(p.Details, r.ID)
+		}
 		detaches := func(step engine.StepResult) bool {
 			return slices.Contains(j.team.deployed[step.ResourceID], r.ID) && slices.ContainsFunc(step.Differences, func(d engine.Difference) bool {
 				return strings.HasSuffix(r.ID, d.Field) && strings.Contains(d.After, "stays")
