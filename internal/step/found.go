@@ -101,7 +101,7 @@ func Judge[T any](e *Env, items []T, find func(T) Found) []Judged[T] {
 
 // compare takes account of another thing that has its key.
 func (f *Found) compare(other Found) {
-	if other.ID == f.ID {
+	if azure.SameID(other.ID, f.ID) {
 		return
 	}
 	// Marks cannot have been copied from what was made later.

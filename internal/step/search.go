@@ -78,7 +78,7 @@ func (s *Search) judge(ctx context.Context, f Found) (v verdict) {
 	f.contested = f.contested || f.unsealed && s.isAway(f)
 	var err error
 	if s.mayRemove(f) {
-		f, err = s.withDistantTwins(ctx, f)
+		f, err = s.withAllTwins(ctx, f)
 	}
 	at, asked := s.addressOf(f)
 	if !asked {

@@ -12,19 +12,25 @@ import (
 // label is the key in a resource's marks, with a member's index.
 type label struct{ key, index string }
 
-// withDistantTwins compares a thing with the others of its kind in other subscriptions, as Judge did in its own.
-func (e *Env) withDistantTwins(ctx context.Context, f Found) (Found, error) {
-	id, _ := azure.ParseID(f.ID)
-	// Deployments are listed a group at a time, which only an unsealed stack is worth.
-	if f.shape == nil || id.Is(azure.DeploymentType) || id.Is(azure.StackType) && !f.unsealed {
-		return f, nil
+// withAllTwins compares a thing with the others of its kind, where Judge saw only those that one sweep listed.
+func (e *Env) withAllTwins(ctx context.Context, f Found) (Found, error) {
+	var others []Found
+	var err error
+	switch id, _ := azure.ParseID(f.ID); {
+	case f.shape == nil || id.Is(azure.DeploymentType):
+	case id.Is(azure.StackType) && !f.unsealed:
+		// Stacks are listed a group at a time, so only an unsealed one is worth a search of every subscription.
+		others, err = e.stacksIn(ctx, id.Subscription)
+	default:
+		// Once a run, since the apply would not see a twin that it has removed.
+		var all map[label][]Found
+		all, err = e.bearers.Get(ctx, strings.ToLower(id.Type), func(ctx context.Context) (map[label][]Found, error) {
+			return e.listBearers(ctx, id.Type, f.shape)
+		})
+		others = all[f.label]
 	}
-	// Once a run, since the apply would not see a twin that it has removed.
-	all, err := e.bearers.Get(ctx, strings.ToLower(id.Type), func(ctx context.Context) (map[label][]Found, error) {
-		return e.listBearers(ctx, id.Type, f.shape)
-	})
-	for _, other := range all[f.label] {
-		if at, _ := azure.ParseID(other.ID); at.Subscription != id.Subscription {
+	for _, other := range others {
+		if other.label == f.label && !slices.ContainsFunc(f.twins, func(twin Found) bool { return azure.SameID(twin.ID, other.ID) }) {
 			other.Key = f.Key
 			f.compare(other)
 		}
@@ -74,11 +80,17 @@ func (e *Env) markedIn(ctx context.Context, subscription, resourceType string, s
 }
 
 func (e *Env) stacksIn(ctx context.Context, subscription string) (found []Found, err error) {
+	if subscription == "" {
+		return nil, nil
+	}
 	records, err := e.deploymentsIn(ctx, subscription)
 	for _, record := range records {
 		if id, _ := azure.ParseID(record.ID); id.Is(azure.StackType) {
 			found = append(found, e.MarkedDeployment(record))
 		}
+	}
+	if IsUnseen(err) {
+		return nil, nil
 	}
 	return found, err
 }
