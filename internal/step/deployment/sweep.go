@@ -59,7 +59,16 @@ func (s *sweeper) judge(records []*azure.Deployment, resourceType string) []reco
 }
 
 func (s *sweeper) removeStacks(ctx context.Context) {
+	// One that deletes a group comes after those that may be in it.
+	var first, last []record
 	for _, stack := range s.stacks {
+		if slices.ContainsFunc(stack.Holds, func(id string) bool { return azure.SameID(id, azure.Container(id)) }) {
+			last = append(last, stack)
+		} else {
+			first = append(first, stack)
+		}
+	}
+	for _, stack := range append(first, last...) {
 		s.Remove(ctx, stack.Found, s.removeStack(stack.Item), s.Added()...)
 	}
 }
