@@ -6,10 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 )
+
+// IdentityShape is that of an identity's address.
+var IdentityShape = address.Shape{"identities", address.Any}
 
 // checkContents adds to a change's deletes what goes with each resource group among them, and refuses a group that holds
 // anything foreign. It reports false if the change is to delete just one group, and that is to be left in place.
@@ -55,7 +59,7 @@ func (e *Env) checkContents(ctx context.Context, change *engine.Change) (goes bo
 	return true, nil
 }
 
-// Inventory lists what a group or a subscription holds that no earlier step of the run deletes: what our deployments made, and the rest.
+// Inventory lists what a group or a subscription holds that no earlier step of the run deletes: what is ours to remove, and the rest.
 func (e *Env) Inventory(ctx context.Context, subscription, scope string) (ours, others []string, err error) {
 	contents, err := e.Azure.Contents(ctx, scope)
 	if err != nil {
@@ -77,13 +81,21 @@ func (e *Env) Inventory(ctx context.Context, subscription, scope string) (ours, 
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case deployed:
+		case deployed || e.isSweptLater(resource):
 			ours = append(ours, resource.ID)
 		default:
 			others = append(others, resource.ID)
 		}
 	}
 	return ours, slices.Compact(slices.Sorted(slices.Values(others))), nil
+}
+
+// isSweptLater reports a sealed identity that the run is to remove. Stacks go first, and one may delete its group.
+func (e *Env) isSweptLater(resource azure.Tracked) bool {
+	id, _ := azure.ParseID(resource.ID)
+	found := e.Marked(resource, IdentityShape)
+	return id.Is(azure.UserIdentityType) && !found.Key.IsZero() && !found.unsealed && e.Removes() &&
+		(e.ShouldRemove(found.Key) || e.Covers(found.former(1)))
 }
 
 // Cancels reports whether the run is asked to cancel the subscription with that GUID.
