@@ -20,7 +20,7 @@ func (w *walk) collect(ctx context.Context) *Result {
 	w.reads = nil
 	// A plan's tasks live through the apply, which needs none of this.
 	for _, t := range w.tasks {
-		t.outputs, t.needs, t.after, t.waiters = nil, nil, nil, nil
+		t.outputs, t.needs, t.after, t.waiters, t.finders = nil, nil, nil, nil, nil
 	}
 	return result
 }

@@ -35,7 +35,8 @@ type Node struct {
 	PlanOnly bool
 	// Slow marks a step that takes long, or whose effect does. It only bears on Urgency.
 	Slow bool
-	// Same lets several steps find this one. Nodes with one address and the same text here are one step, which runs once.
+	// Same lets several steps find this one. Nodes with one address and the same text here are one step, which runs once,
+	// and which each of them waits for.
 	Same string
 }
 

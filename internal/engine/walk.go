@@ -69,6 +69,8 @@ type task struct {
 	needs, after []*task
 	waiters      []*task
 	children     []*task
+	// finders are the steps that found it after its parent had. They end only after it, too.
+	finders []*task
 	// blockers counts the steps to end before this one starts; unsettled counts itself and its children.
 	blockers, unsettled int
 
@@ -133,6 +135,9 @@ func (w *walk) add(nodes []*Node, parent *task) []*task {
 			if node.Same == "" || node.Same != other.node.Same {
 				parent.fail(problem.Errorf(problem.Conflict, "two steps have the address %s, so the second cannot run", node.ID).
 					WithFix("rename the entry that has this address"))
+			} else if other.unsettled > 0 {
+				other.finders = append(other.finders, parent)
+				parent.unsettled++
 			}
 			continue
 		}
@@ -235,7 +240,10 @@ func (w *walk) settle(t *task) {
 			w.enqueue(waiter)
 		}
 	}
-	if parent := t.parent; parent != nil {
+	if t.parent == nil {
+		return
+	}
+	for _, parent := range append(t.finders, t.parent) {
 		parent.blocked = parent.blocked || t.blocked
 		parent.putOff = parent.putOff || t.putOff
 		parent.wrote = parent.wrote || t.wrote

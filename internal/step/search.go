@@ -23,8 +23,7 @@ type Search struct {
 	// Change is the sweep's result, whose Then holds the removals.
 	Change engine.Change
 
-	kind  engine.Kind
-	sweep address.Address
+	kind engine.Kind
 	// deferredFor is the reason that an earlier sweep gave to Defer.
 	deferredFor string
 	adopted     []string
@@ -142,8 +141,8 @@ func (s *Search) Remove(ctx context.Context, f Found, plan func(context.Context)
 	if declared, _ := s.addressOf(f); f.Key.IsZero() && !declared.IsZero() && s.ShouldRemove(declared) {
 		s.adopted = append(s.adopted, f.ID)
 	}
-	// Two sweeps may search one scope, and one may come upon a thing twice.
-	if v.at.IsZero() || s.added[v.at] || memo.Claim(&s.removals.sweeps, f.identity(), s.sweep) != s.sweep {
+	// A sweep may come upon a thing twice.
+	if v.at.IsZero() || s.added[v.at] {
 		return
 	}
 	s.added[v.at] = true
@@ -167,7 +166,9 @@ func (s *Search) Remove(ctx context.Context, f Found, plan func(context.Context)
 		change.ResourceID = f.ID
 		return change, err
 	})
-	s.Add(&engine.Node{ID: v.at, Kind: s.kind, Step: removal, Input: value.Object(nil), After: after})
+	// Two sweeps may search one scope. They share the step, so that neither goes on to the thing's group before it has gone.
+	node := &engine.Node{ID: v.at, Kind: s.kind, Step: removal, Input: value.Object(nil), After: after, Same: f.identity()}
+	s.Add(memo.Claim(s.removals.steps.In(ctx), f.identity(), node))
 }
 
 // Defer puts off the site's later sweeps, which would remove the surroundings of what stays, or the evidence that it is ours.
@@ -198,8 +199,8 @@ func (s *Search) Added() []address.Address {
 
 // removals gives each thing that goes one step, with the same address in the plan and in the apply.
 type removals struct {
-	// sweeps has the sweep that first found each thing, and things the thing that has each printed address.
-	sweeps memo.Map[string, address.Address]
+	// steps has each thing's step, and things the thing that has each printed address.
+	steps  engine.PerWalk[memo.Map[string, *engine.Node]]
 	things memo.Map[string, string]
 }
 

@@ -69,7 +69,7 @@ func (e *Env) sweepNode(at Site, kind engine.Kind, sweep Sweep) *engine.Node {
 		if !known || in.Place != nil && in.Place.Pending() {
 			return engine.Change{}, nil
 		}
-		s := &Search{Env: e, Site: at.Address, Scope: scope, kind: kind, sweep: engine.StepID(ctx), deferredFor: e.deferred.In(ctx).Get(at.Address), added: map[address.Address]bool{}}
+		s := &Search{Env: e, Site: at.Address, Scope: scope, kind: kind, deferredFor: e.deferred.In(ctx).Get(at.Address), added: map[address.Address]bool{}}
 		if in.Place != nil {
 			s.Subscription = in.Place.Subscription.Must()
 			s.Scope = azure.SubscriptionScope(s.Subscription)
