@@ -69,7 +69,7 @@ func (e *Env) Gate(ctx context.Context, change *engine.Change, loss Loss) {
 		if len(ids) == 0 {
 			err = permitted(ctx)
 		} else {
-			err = e.whileLifted(ctx, locks, permitted)
+			err = e.deleteDespite(ctx, locks, ids[len(ids)-1], permitted)
 		}
 		return outcome, err
 	}

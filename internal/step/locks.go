@@ -36,20 +36,36 @@ func (e *Env) WriteTags(ctx context.Context, id string, removed, added Tags) err
 	if !azure.HasCode(refusal, "ScopeLocked") {
 		return refusal
 	}
+	if ours := e.ownLockOver(ctx, id); ours != nil {
+		return e.whileLifted(ctx, lifting{ours, ours}, tag)
+	}
+	return refusal
+}
+
+// ownLockOver gives our lock on a resource's group as it is now, or nil.
+func (e *Env) ownLockOver(ctx context.Context, id string) (ours []azure.Lock) {
 	lockID := azure.ResourceID(azure.Container(id), azure.LockType, LockName)
-	var ours []azure.Lock
-	// In turn, since the lock does not show while another step has it lifted.
-	err := e.Turns.Hold(ctx, azure.IDKey(lockID), func() error {
+	// In turn, since the lock does not show while another step has it lifted. If it cannot be read, the refusal stands.
+	_ = e.Turns.Hold(ctx, azure.IDKey(lockID), func() error {
 		locks, err := e.Azure.Locks(ctx, azure.Container(id))
-		ours = slices.DeleteFunc(locks, func(lock azure.Lock) bool {
-			return !azure.SameID(lock.ID, lockID) || !e.OwnsLock(lock) && !e.TakeOver
-		})
+		if i := slices.IndexFunc(locks, func(lock azure.Lock) bool { return azure.SameID(lock.ID, lockID) && (e.OwnsLock(lock) || e.TakeOver) }); i >= 0 {
+			ours = locks[i : i+1]
+		}
 		return err
 	})
-	if err != nil || len(ours) == 0 {
-		return refusal
+	return ours
+}
+
+// deleteDespite is whileLifted for a deletion, which may also meet a lock that this run has set since the locks were listed.
+func (e *Env) deleteDespite(ctx context.Context, locks lifting, id string, write func(context.Context) error) error {
+	if locks.lifted == nil {
+		if err := write(ctx); !azure.HasCode(err, "ScopeLocked") {
+			return err
+		}
+		ours := e.ownLockOver(ctx, id)
+		locks = lifting{ours, ours}
 	}
-	return e.whileLifted(ctx, lifting{ours, ours}, tag)
+	return e.whileLifted(ctx, locks, write)
 }
 
 // whileLifted makes a write without some locks, and then puts those back that are to be restored.
