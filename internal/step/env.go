@@ -77,6 +77,8 @@ type Env struct {
 	deferred engine.PerWalk[memo.Map[address.Address, string]]
 	// soleBearers has the unsealed things that were alone with their key, which a successor made in this run does not change.
 	soleBearers memo.Map[string, bool]
+	// copiedMarks has the marks on an adopted resource that were made for another, by its IDKey.
+	copiedMarks memo.Map[string, Tags]
 	// bearers has all that has our marks in any subscription, by lower-case type.
 	bearers memo.Cache[string, map[label][]Found]
 	// deployed has the IDKey of what our deployments made, since their records may be removed before a group is.

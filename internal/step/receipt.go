@@ -72,7 +72,12 @@ func (e *Env) WithReceipt(ctx context.Context, change *engine.Change, in Child, 
 	e.Require(ctx, change, TagsNeed(parent, "the parent of the "+string(kind)+" "+name))
 	receipt, write := e.receipt(engine.StepID(ctx), kind, name), change.Apply
 	change.Apply = func(ctx context.Context) (engine.Outcome, error) {
-		err := e.Turns.Hold(ctx, azure.IDKey(parent), func() error { return e.Azure.MergeTags(ctx, parent, receipt) })
+		err := e.Turns.Hold(ctx, azure.IDKey(parent), func() error {
+			// Beside copied marks, a receipt would be taken for a copy too.
+			copied := e.copiedMarks.Get(azure.IDKey(parent))
+			e.copiedMarks.Set(azure.IDKey(parent), nil)
+			return e.WriteTags(ctx, parent, copied, receipt)
+		})
 		if err != nil || write == nil {
 			return engine.Outcome{}, err
 		}

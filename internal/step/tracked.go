@@ -92,6 +92,7 @@ func (e *Env) Retag(ctx context.Context, change *engine.Change, resource azure.T
 		wanted = wanted.With(e.Marks(engine.StepID(ctx)))
 	} else {
 		change.Reason = "adopted"
+		e.copiedMarks.Set(azure.IDKey(id), have.Without(own).Without(Tags{protectTag: ""}))
 	}
 	removed := asked.Lifted(have)
 	switch all := have.Without(removed).With(wanted).With(e.receipts[engine.StepID(ctx)]); {
