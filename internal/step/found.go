@@ -3,6 +3,7 @@ package step
 import (
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/azvend/azvend/internal/address"
@@ -41,6 +42,8 @@ type Found struct {
 	// contested is set if it is unsealed and another has its key. twins are the unsealed others.
 	contested bool
 	twins     []Found
+	// hasNamesake is set if another may have its name as well as its key.
+	hasNamesake bool
 }
 
 // former gives the nth choice, from 1, of an address for a thing whose key is taken.
@@ -48,6 +51,9 @@ func (f Found) former(n int) address.Address {
 	switch named := f.Key.Former(path.Base(f.ID)); {
 	case f.Numbered && !f.contested:
 		return f.Key.Index(n)
+	// A number goes by the order of finding, so a report's address could name the other one in the next run.
+	case f.contested && f.hasNamesake && n == 1:
+		return named.Child(digestOf(f.ID))
 	case n == 1:
 		return named
 	default:
@@ -107,6 +113,7 @@ func (f *Found) compare(other Found) {
 	// Marks cannot have been copied from what was made later.
 	isSuccessor := !other.unsealed && !f.Created.IsZero() && other.Created.After(f.Created)
 	f.contested = f.contested || f.unsealed && !isSuccessor
+	f.hasNamesake = f.hasNamesake || strings.EqualFold(path.Base(other.ID), path.Base(f.ID))
 	if other.unsealed {
 		f.twins = append(slices.Clip(f.twins), other)
 	}

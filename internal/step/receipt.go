@@ -118,7 +118,7 @@ func (s *Search) RemoveReceipted(ctx context.Context, r Receipted, parents []Par
 			if strings.HasPrefix(strings.ToLower(tag), prefix) {
 				all = append(all, Found{
 					ID: parent.ID + r.Collection + "/" + tag[len(prefix):], Key: s.KeyOf(Stamped(parent.Tags[tag]), r.Shape),
-					unsealed: !parent.Sure, bearer: parent.ID, marks: Tags{tag: parent.Tags[tag]},
+					unsealed: !parent.Sure, bearer: parent.ID, marks: Tags{tag: parent.Tags[tag]}, hasNamesake: true,
 				})
 			}
 		}

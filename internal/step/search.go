@@ -55,11 +55,12 @@ func (s *Search) isAway(f Found) bool {
 	return !f.Roams && s.Subscription != "" && home != s.Site && (s.HasSite(home) || s.Departed.Has(home) || !s.Site.IsSubscription())
 }
 
-// mayRemove reports whether the run is asked to remove a thing, under any address that its twins could give it.
+// mayRemove reports whether the run is asked to remove a thing, under its address or any that its twins could give it.
 func (s *Search) mayRemove(f Found) bool {
-	f.contested = f.unsealed
 	_, asked := s.addressOf(f)
-	return asked && s.Removes()
+	f.contested, f.hasNamesake = f.unsealed, true
+	_, askedAsTwin := s.addressOf(f)
+	return (asked || askedAsTwin) && s.Removes()
 }
 
 // verdict is what becomes of a thing that the run is asked to remove.
