@@ -136,7 +136,8 @@ func (s *sweeper) warnOfLeft(ctx context.Context, change *engine.Change, gone *a
 		if err != nil {
 			return err
 		}
-		if demand.Strength < step.WillDeploy && !within(id, change.Deletes) && !within(id, s.removedGroups) && !s.IsLost(ctx, id) {
+		isTakenOn := demand.Strength == step.HasDeployed || demand.Strength == step.WillDeploy && s.Runs(demand.Step)
+		if !isTakenOn && !within(id, change.Deletes) && !within(id, s.removedGroups) && !s.IsLost(ctx, id) {
 			left = append(left, id)
 		}
 	}
