@@ -100,6 +100,12 @@ func (e *Env) madeIn(ctx context.Context, subscription string) (Made, error) {
 		return nil, err
 	}
 	var made Made
+	groups, _ := e.Groups(ctx, subscription) // They have just been listed.
+	for _, group := range groups {
+		if e.Owns(group.Tags) {
+			made = append(made, MadeIn(group.Tags)...)
+		}
+	}
 	var unfinished []string
 	for _, record := range records {
 		made = append(made.With(record.Made()...), MadeIn(record.Tags)...)

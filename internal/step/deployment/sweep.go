@@ -99,8 +99,14 @@ func (s *sweeper) removeStack(stack *azure.Deployment) func(context.Context) (en
 			}
 		}
 		s.Require(ctx, &change, diagnose.Need{Action: azure.StackType + "/delete", Scope: stack.ID, Why: "delete the stack " + stack.Name})
-		change.Apply = step.Writing(func(ctx context.Context) error { return s.Azure.DeleteStack(ctx, &removal) })
-		err = s.warnOfLeft(ctx, &change, stack, "a stack deletes only what its actionOnUnmanage says, and nothing while any of it is wanted")
+		stays := slices.DeleteFunc(s.madeBy(ctx, stack), func(id string) bool { return within(id, change.Deletes) })
+		change.Apply = step.Writing(func(ctx context.Context) error {
+			if err := s.noteOnGroups(ctx, stays); err != nil {
+				return err
+			}
+			return s.Azure.DeleteStack(ctx, &removal)
+		})
+		err = s.warnOfLeft(ctx, &change, stack, stays, "a stack deletes only what its actionOnUnmanage says, and nothing while any of it is wanted")
 		return change, err
 	}
 }
@@ -114,13 +120,34 @@ func (s *sweeper) removeRecord(plain *azure.Deployment) func(context.Context) (e
 			s.Require(ctx, &change, diagnose.Need{Action: azure.DeploymentType + "/delete", Scope: plain.ID, Why: "delete the record of " + plain.Name})
 			change.Apply = step.Writing(func(ctx context.Context) error { return s.Azure.DeleteDeployment(ctx, plain.ID) })
 		}
-		err := s.warnOfLeft(ctx, &change, plain, "a deployment with stack: true takes its resources with it")
+		err := s.warnOfLeft(ctx, &change, plain, s.madeBy(ctx, plain), "a deployment with stack: true takes its resources with it")
 		return change, err
 	}
 }
 
-// warnOfLeft names what a deployment, or an earlier version of it, made and no other deployment takes on.
-func (s *sweeper) warnOfLeft(ctx context.Context, change *engine.Change, gone *azure.Deployment, hint string) error {
+// noteOnGroups has each group that is to go remember what a stack leaves in it. The stack is the only other evidence
+// that those are ours, and the run may be killed between the two.
+func (s *sweeper) noteOnGroups(ctx context.Context, left []string) error {
+	for _, group := range s.removedGroups {
+		inside := slices.DeleteFunc(slices.Clone(left), func(id string) bool { return !azure.Within(id, group) })
+		if len(inside) == 0 {
+			continue
+		}
+		have, err := s.Azure.Tags(ctx, group)
+		if err != nil {
+			return err
+		}
+		added := step.ChangedTags(step.Tags(have).Lacking(step.MadeIn(have).With(inside...).Onto(have)))
+		// A precaution is not worth a right of its own.
+		if err := step.IgnoreAbsent(s.WriteTags(azure.Impatient(ctx), group, nil, added)); err != nil && !step.IsUnseen(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// madeBy lists what a deployment, or an earlier version of it, made.
+func (s *sweeper) madeBy(ctx context.Context, gone *azure.Deployment) []string {
 	made, earlier := gone.Made(), step.MadeIn(gone.Tags)
 	if id, _ := azure.ParseID(gone.ID); len(earlier) > 0 && id.Subscription != "" && !s.IsLost(ctx, gone.ID) {
 		contents, _ := s.Azure.Contents(ctx, id.Parent) // They were named when they were dropped.
@@ -130,6 +157,11 @@ func (s *sweeper) warnOfLeft(ctx context.Context, change *engine.Change, gone *a
 			}
 		}
 	}
+	return made
+}
+
+// warnOfLeft names those of a deployment's resources that stay, and that no other deployment takes on.
+func (s *sweeper) warnOfLeft(ctx context.Context, change *engine.Change, gone *azure.Deployment, made []string, hint string) error {
 	var left []string
 	for _, id := range made {
 		demand, err := s.DemandFor(ctx, id)
@@ -137,7 +169,7 @@ func (s *sweeper) warnOfLeft(ctx context.Context, change *engine.Change, gone *a
 			return err
 		}
 		isTakenOn := demand.Strength == step.HasDeployed || demand.Strength == step.WillDeploy && s.Runs(demand.Step)
-		if !isTakenOn && !within(id, change.Deletes) && !within(id, s.removedGroups) && !s.IsLost(ctx, id) {
+		if !isTakenOn && !within(id, s.removedGroups) && !s.IsLost(ctx, id) {
 			left = append(left, id)
 		}
 	}
