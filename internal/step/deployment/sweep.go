@@ -174,8 +174,11 @@ func (s *sweeper) warnOfLeft(ctx context.Context, change *engine.Change, gone *a
 		}
 	}
 	if left != nil {
-		change.Problems.Add(problem.Warnf(problem.Manifest, "removing %s leaves behind what it deployed", step.Tags(gone.Tags).Get(step.KeyTag)).
-			WithDetails(left...).WithFix("delete these by hand if they are not wanted; %s", hint))
+		warning := problem.Warnf(problem.Manifest, "removing %s leaves behind what it deployed", step.Tags(gone.Tags).Get(step.KeyTag)).
+			WithDetails(left...).WithFix("delete these by hand if they are not wanted; %s", hint)
+		// Two records can have one key, and each has a list of its own.
+		warning.MergeKey = "left by " + azure.IDKey(gone.ID)
+		change.Problems.Add(warning)
 	}
 	return nil
 }
