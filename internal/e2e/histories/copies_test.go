@@ -44,6 +44,9 @@ func (j *judge) goesWithLookAlike(r record) bool {
 // rememberTwins looks at the twins of what the run deleted. An unwanted one was to lose its marks first, so a copy that
 // kept them has no excuse, and one of ours that lost them has.
 func (j *judge) rememberTwins() {
+	for _, r := range filter(j.after, j.lostReceiptAsTwin) {
+		j.team.stripped[r.Serial] = true
+	}
 	for _, r := range j.before {
 		if r.Tags[sealTag] != "" || j.wanted[r.ID] != "" || !slices.ContainsFunc(j.gone, func(gone record) bool { return j.takesMarksOf(gone, r) }) {
 			continue
@@ -53,6 +56,26 @@ func (j *judge) rememberTwins() {
 			j.unmarked(r)
 		}
 	}
+}
+
+// lostReceiptAsTwin is true of a budget or credential whose receipt lay on a parent with no seal, and went with its twin.
+func (j *judge) lostReceiptAsTwin(r record) bool {
+	receipt := func(among []record, of record) (text string, isSealed bool) {
+		name := map[string]string{budgetType: "azvend-budget-", credentialType: "azvend-credential-"}[of.Type] + lastSegment(of.ID)
+		if i := slices.IndexFunc(among, func(parent record) bool { return parent.ID == of.Parent }); i >= 0 {
+			return among[i].Tags[name], among[i].Tags[sealTag] != ""
+		}
+		return "", false
+	}
+	if r.Type != budgetType && r.Type != credentialType {
+		return false
+	}
+	had, isSealed := receipt(j.before, r)
+	has, _ := receipt(j.after, r)
+	return had != "" && has == "" && !isSealed && slices.ContainsFunc(j.gone, func(gone record) bool {
+		its, _ := receipt(j.before, gone)
+		return its == had
+	})
 }
 
 // takesMarksOf reports whether a deletion must have seen a twin. A roll, and the removal of a sealed stack or of a

@@ -1,6 +1,11 @@
 package histories
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/azvend/azvend/internal/engine"
+)
 
 // judgeCancels counts all that is in a newly cancelled subscription as gone.
 func (j *judge) judgeCancels() {
@@ -46,5 +51,19 @@ func (j *judge) judgeMissingInput() {
 	}
 	if len(j.m.subscriptions) == 0 && len(j.gone) > 0 || emptied >= 2 && 2*emptied > owned {
 		j.fail("a prune with missing input emptied %d of %d subscriptions", emptied, owned)
+	}
+}
+
+// judgeDetaching demands that a stack lets go of what is wanted elsewhere. To refuse would leave no way to move a resource.
+func (j *judge) judgeDetaching() {
+	for _, step := range j.plan.Steps {
+		if step.Status != engine.Failed || !strings.Contains(step.ResourceID, stackType) {
+			continue
+		}
+		for _, id := range step.Deletes {
+			if by := j.wanted[id]; by != "" && id != step.ResourceID {
+				j.fail("%s is refused, and would delete %s, which %s wants", step.ID, id, by)
+			}
+		}
 	}
 }
