@@ -67,3 +67,15 @@ func (j *judge) judgeDetaching() {
 		}
 	}
 }
+
+// judgeTakeOvers forbids writing over somebody else's stack, which loses what it says it holds.
+func (j *judge) judgeTakeOvers() {
+	for _, was := range filter(j.before, func(r record) bool { return r.Type == stackType && r.Maker != j.team.principal }) {
+		isTaken := func(now record) bool {
+			return now.Serial == was.Serial && now.Tags[ownerTag] == j.team.name && was.Tags[ownerTag] != j.team.name
+		}
+		if slices.ContainsFunc(j.after, isTaken) {
+			j.fail("the run took over %s", was.ID)
+		}
+	}
+}

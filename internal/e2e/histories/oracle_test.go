@@ -37,6 +37,7 @@ func (j *judge) judge(writes int) {
 	j.noteLookAlikes()
 	j.judgeExit(writes)
 	j.judgeDetaching()
+	j.judgeTakeOvers()
 	for _, r := range j.gone {
 		j.note("  gone: %s", r.ID)
 		j.judgeLoss(r)

@@ -13,7 +13,7 @@ const strangersAccount = "ststranger"
 // meddle is one act of somebody else.
 func (w *world) meddle() {
 	w.choose(
-		choice{4, w.putResource},
+		choice{3, w.putResource},
 		choice{3, func() { w.copyMarked(w.pickMarked(), false) }},
 		choice{4, w.copyUnsealed},
 		choice{2, func() { w.unseal(w.find(w.isMarked)...) }},
@@ -84,18 +84,20 @@ func bodyOf(typ string, tags map[string]string) object {
 	return sent
 }
 
-// putResource puts a workload in a group of ours, perhaps with the group's tags, or in a group of its own.
+// putResource puts a workload in a group of ours, perhaps with the group's tags.
 func (w *world) putResource() {
-	group := w.pickOurGroup()
-	if group.ID == "" {
-		return
+	if group := w.pickOurGroup(); group.ID != "" {
+		typ := pick(w, accountType, identityType)
+		w.create(resourceID(group.ID, typ, "workload"), bodyOf(typ, pick(w, nil, group.Tags)))
+		w.focus = group.ID
 	}
-	if w.focus = group.ID; w.odds(1, 3) {
-		group = record{ID: pick(w, filter(w.sites, func(at *site) bool { return at.id != "" && (at.vended || at == w.sites[0]) })...).id + "/resourceGroups/rg-payroll"}
-		w.create(group.ID, bodyOf(groupType, nil))
-	}
-	typ := pick(w, accountType, identityType)
-	w.create(resourceID(group.ID, typ, "workload"), bodyOf(typ, pick(w, nil, group.Tags)))
+}
+
+// putWorkload puts one in a group of its own.
+func (w *world) putWorkload(at *site) {
+	group := place{at, "rg-payroll"}.id()
+	w.create(group, bodyOf(groupType, nil))
+	w.create(resourceID(group, accountType, "workload"), bodyOf(accountType, nil))
 }
 
 // copyMarked makes another resource with the same tags, and perhaps the same name. A managed one is Azure's own copy,
@@ -117,7 +119,7 @@ func (w *world) copyMarked(original record, managed bool) {
 		w.create(id, bodyOf(groupType, nil))
 		id = resourceID(id, original.Type, name)
 	}
-	if managed = managed && original.Tracked; managed {
+	if managed {
 		sent["managedBy"] = resourceID(place{w.sites[0], "rg-shared"}.id(), "Microsoft.ContainerService/managedClusters", "aks")
 	}
 	if made := w.create(id, sent); made.ID != "" {
@@ -125,17 +127,22 @@ func (w *world) copyMarked(original record, managed bool) {
 	}
 }
 
-// copyUnsealed copies the marks of something as the first release left it.
+// copyUnsealed copies the marks of something as the first release left it, at times onto another kind. A managed copy
+// may be of something long gone, and so have no twin.
 func (w *world) copyUnsealed() {
-	if original := w.pickMarked(); original.ID != "" {
-		w.unseal(original)
-		delete(original.Tags, sealTag)
-		if w.odds(1, 4) {
-			other := pick(w, identityType, groupType)
-			original.Type, original.Tracked = other, true
-		}
-		w.copyMarked(original, w.odds(1, 4))
+	original := w.pickMarked()
+	if original.ID == "" {
+		return
 	}
+	w.unseal(original)
+	delete(original.Tags, sealTag)
+	managed := original.Tracked && w.odds(1, 4)
+	if managed && w.odds(2, 3) {
+		original.Tags[keyTag] += "-gone"
+	} else if w.odds(1, 4) {
+		original.Type, original.Tracked = pick(w, identityType, groupType), true
+	}
+	w.copyMarked(original, managed)
 }
 
 func (w *world) setTags(r record, tags map[string]string) bool {

@@ -62,7 +62,7 @@ func (w *world) chooseCommand(t *team) command {
 		choice{4, func() { c.prune, c.only = true, w.chooseSelector(t) }},
 		choice{1, func() { c.only = w.chooseSelector(t) }},
 		choice{2, func() { c.prune, c.shard = w.odds(3, 4), pick(w, "0/2", "1/2", "2/2") }},
-		choice{2, func() { c.prune, c.reads = true, t.firstSubscriptions(w.random.IntN(2)) }},
+		choice{3, func() { c.prune, c.reads = true, t.firstSubscriptions(pick(w, 0, 1, 1)) }},
 		choice{2, func() { w.chooseCancel(t, &c) }},
 	)
 	if w.odds(1, 7) {
@@ -97,7 +97,9 @@ func (w *world) chooseCancel(t *team, c *command) {
 	if c.cancel == nil {
 		return
 	}
-	c.abandon = w.odds(1, 3)
+	if c.abandon = w.odds(1, 3); w.odds(1, 3) {
+		w.putWorkload(c.cancel)
+	}
 	switch s := t.subscription(c.cancel); {
 	case s != nil && w.odds(1, 3):
 		c.prune, c.destroy, c.only = false, true, s.address()
