@@ -23,8 +23,7 @@ type Search struct {
 	// Change is the sweep's result, whose Then holds the removals.
 	Change engine.Change
 
-	kind  engine.Kind
-	sweep address.Address
+	kind engine.Kind
 	// deferredFor is the reason that an earlier sweep gave to Defer.
 	deferredFor string
 	adopted     []string
@@ -56,23 +55,39 @@ func (s *Search) isAway(f Found) bool {
 	return !f.Roams && s.Subscription != "" && home != s.Site && (s.HasSite(home) || s.Departed.Has(home) || !s.Site.IsSubscription())
 }
 
+// mayRemove reports whether the run is asked to remove a thing, under its address or any that its twins could give it.
+func (s *Search) mayRemove(f Found) bool {
+	_, asked := s.addressOf(f)
+	f.contested, f.hasNamesake = f.unsealed, true
+	_, askedAsTwin := s.addressOf(f)
+	return (asked || askedAsTwin) && s.Removes()
+}
+
 // verdict is what becomes of a thing that the run is asked to remove.
 type verdict struct {
 	at address.Address
 	// stays is nil if it goes, and otherwise the result of its step.
 	stays *engine.Change
+	// twins are the unsealed others that have its marks.
+	twins []Found
 }
 
 // judge gives a verdict with no address for what is not this sweep's to remove.
 func (s *Search) judge(ctx context.Context, f Found) (v verdict) {
 	// Another subscription may hold what the marks were copied from.
 	f.contested = f.contested || f.unsealed && s.isAway(f)
+	var err error
+	if s.mayRemove(f) {
+		f, err = s.withAllTwins(ctx, f)
+	}
 	at, asked := s.addressOf(f)
 	if !asked {
 		return v
 	}
-	v.at = s.reserve(f, cmp.Or(f.Address, at))
-	if f.contested && !s.Names(v.at) {
+	v.at, v.twins = s.reserve(f, cmp.Or(f.Address, at)), f.twins
+	if err != nil {
+		v.stays = &engine.Change{Problems: s.Doctor.Explain(ctx, err)}
+	} else if f.contested && !s.Names(v.at) {
 		v.stays = &engine.Change{Reason: "may not be ours", Problems: problem.List{
 			problem.Warnf(problem.Conflict, "%s is left alone: it has no seal, so its marks may have been copied", v.at).WithDetails(f.ID).
 				WithFix("if this manifest made it, remove it with: azvend destroy --only %s\nif not, delete its %s tags", diagnose.Quote(v.at.String()), ReservedPrefix),
@@ -127,8 +142,8 @@ func (s *Search) Remove(ctx context.Context, f Found, plan func(context.Context)
 	if declared, _ := s.addressOf(f); f.Key.IsZero() && !declared.IsZero() && s.ShouldRemove(declared) {
 		s.adopted = append(s.adopted, f.ID)
 	}
-	// Two sweeps may search one scope, and one may come upon a thing twice.
-	if v.at.IsZero() || s.added[v.at] || memo.Claim(&s.removals.sweeps, f.identity(), s.sweep) != s.sweep {
+	// A sweep may come upon a thing twice.
+	if v.at.IsZero() || s.added[v.at] {
 		return
 	}
 	s.added[v.at] = true
@@ -146,13 +161,15 @@ func (s *Search) Remove(ctx context.Context, f Found, plan func(context.Context)
 		default:
 			change, err = plan(ctx)
 			if change.Action = cmp.Or(change.Action, engine.Delete); change.Action == engine.Delete && err == nil {
-				s.Gate(ctx, &change, Loss{IDs: append([]string{cmp.Or(f.ID, f.Name)}, change.Deletes...), Also: f.Also, Twins: s.unwantedTwins(ctx, f)})
+				s.Gate(ctx, &change, Loss{IDs: append([]string{cmp.Or(f.ID, f.Name)}, change.Deletes...), Also: f.Also, Twins: s.unwantedTwins(ctx, v.twins)})
 			}
 		}
 		change.ResourceID = f.ID
 		return change, err
 	})
-	s.Add(&engine.Node{ID: v.at, Kind: s.kind, Step: removal, Input: value.Object(nil), After: after})
+	// Two sweeps may search one scope. They share the step, so that neither goes on to the thing's group before it has gone.
+	node := &engine.Node{ID: v.at, Kind: s.kind, Step: removal, Input: value.Object(nil), After: after, Same: f.identity()}
+	s.Add(memo.Claim(s.removals.steps.In(ctx), f.identity(), node))
 }
 
 // Defer puts off the site's later sweeps, which would remove the surroundings of what stays, or the evidence that it is ours.
@@ -160,11 +177,12 @@ func (s *Search) Defer(ctx context.Context, reason string) {
 	memo.Claim(s.deferred.In(ctx), s.Site, reason)
 }
 
-// unwantedTwins gives those that would pass for ours once a thing has gone, and that no entry names.
-func (s *Search) unwantedTwins(ctx context.Context, f Found) []Found {
-	return slices.DeleteFunc(slices.Clone(f.twins), func(twin Found) bool {
+// unwantedTwins gives those that would pass for ours once a thing has gone, and that no step wants.
+func (s *Search) unwantedTwins(ctx context.Context, twins []Found) []Found {
+	return slices.DeleteFunc(slices.Clone(twins), func(twin Found) bool {
 		twin.contested = !s.soleBearers.Get(twin.identity())
-		return !s.Declared(s.Site, twin.ID).IsZero() || s.Claims.Has(twin.identity()) || s.Goes(ctx, twin)
+		demand, _ := s.DemandFor(ctx, twin.ID) // The gate reports a failure.
+		return !demand.Step.IsZero() || s.Claims.Has(twin.identity()) || s.Goes(ctx, twin)
 	})
 }
 
@@ -182,8 +200,8 @@ func (s *Search) Added() []address.Address {
 
 // removals gives each thing that goes one step, with the same address in the plan and in the apply.
 type removals struct {
-	// sweeps has the sweep that first found each thing, and things the thing that has each printed address.
-	sweeps memo.Map[string, address.Address]
+	// steps has each thing's step, and things the thing that has each printed address.
+	steps  engine.PerWalk[memo.Map[string, *engine.Node]]
 	things memo.Map[string, string]
 }
 
