@@ -70,6 +70,8 @@ func (e *Env) Inventory(ctx context.Context, subscription, scope string) (ours, 
 	if err != nil && !IsUnseen(err) {
 		return nil, nil, err
 	}
+	// The records are swept after the group has gone, and must be read while it stands. Their sweep reports a failure.
+	_, _ = e.History(azure.Impatient(ctx), scope, azure.DeploymentType)
 	for _, stack := range stacks {
 		contents = append(contents, azure.Tracked{ID: stack.ID})
 	}

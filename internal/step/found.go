@@ -1,10 +1,13 @@
 package step
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/azvend/azvend/internal/diagnose"
 
 	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
@@ -32,10 +35,9 @@ type Found struct {
 	// Holds lists what goes with it, if that does not follow from its ID. The removal's own plan lists what really goes.
 	Holds []string
 
-	// unsealed is set if its marks could be a copy. They are then these tags, on the resource with the ID bearer.
+	// unsealed is set if its marks could be a copy.
 	unsealed bool
-	bearer   string
-	marks    Tags
+	marks    marking
 	// shape and label are set if it bears its own marks. The label is what a twin has too.
 	shape address.Shape
 	label label
@@ -44,6 +46,17 @@ type Found struct {
 	twins     []Found
 	// hasNamesake is set if another may have its name as well as its key.
 	hasNamesake bool
+}
+
+// marking is where a thing's marks are, and how they come off.
+type marking struct {
+	bearer string
+	need   diagnose.Need
+	remove func(context.Context) error
+}
+
+func (e *Env) tagsOn(bearer, what string, tags Tags) marking {
+	return marking{bearer, TagsNeed(bearer, what), func(ctx context.Context) error { return IgnoreAbsent(e.Azure.DeleteTags(ctx, bearer, tags)) }}
 }
 
 // former gives the nth choice, from 1, of an address for a thing whose key is taken.
@@ -73,7 +86,8 @@ func (e *Env) Marked(resource azure.Tracked, shape address.Shape) Found {
 	tags := OwnTags(resource, shape)
 	return Found{
 		ID: resource.ID, Key: e.KeyOf(tags, shape), unsealed: tags.Get(SealTag) == "",
-		bearer: resource.ID, marks: Tags{OwnerTag: tags.Get(OwnerTag), KeyTag: tags.Get(KeyTag)},
+		// Its receipts come off too, or they would pass for ours on an adopted parent.
+		marks: e.tagsOn(resource.ID, "a resource that has copied marks", tags.Reserved().Without(Tags{protectTag: ""})),
 		shape: shape, label: label{tags.Get(KeyTag), tags.Get(IndexTag)},
 	}
 }

@@ -49,8 +49,8 @@ func (e *Env) Gate(ctx context.Context, change *engine.Change, loss Loss) {
 		e.lost.In(ctx).Set(azure.IDKey(id), !loss.Rolls)
 	}
 	for _, twin := range loss.Twins {
-		change.Differences = append(change.Differences, engine.Difference{Field: twin.bearer, After: "loses its copy of the marks"})
-		e.Require(ctx, change, TagsNeed(twin.bearer, "a resource that has copied marks"))
+		change.Differences = append(change.Differences, engine.Difference{Field: twin.marks.bearer, After: "loses its copy of the marks"})
+		e.Require(ctx, change, twin.marks.need)
 	}
 	write := change.Apply
 	if write == nil {
@@ -58,7 +58,7 @@ func (e *Env) Gate(ctx context.Context, change *engine.Change, loss Loss) {
 	}
 	change.Apply = func(ctx context.Context) (outcome engine.Outcome, err error) {
 		for _, twin := range loss.Twins {
-			if err := IgnoreAbsent(e.Azure.DeleteTags(ctx, twin.bearer, twin.marks)); err != nil {
+			if err := twin.marks.remove(ctx); err != nil {
 				return outcome, err
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
@@ -168,4 +169,13 @@ func (e *Env) locksInTheWay(ctx context.Context, change *engine.Change, targets 
 		}
 	}
 	return ours, nil
+}
+
+// MarkedLock is Marked for a lock of ours. Its stamp has no seal, so it is only as sure as its group's marks.
+func (e *Env) MarkedLock(lock azure.Lock, shape address.Shape, onSealedGroup bool) Found {
+	unmarked := azure.Lock{ID: lock.ID, Level: lock.Level}
+	return Found{
+		ID: lock.ID, Key: e.KeyOf(Stamped(lock.Notes), shape), unsealed: !onSealedGroup, hasNamesake: true,
+		marks: marking{lock.ID, LockNeed("write", LockedScope(lock)), func(ctx context.Context) error { return e.Azure.PutLock(ctx, unmarked) }},
+	}
 }

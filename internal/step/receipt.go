@@ -3,7 +3,6 @@ package step
 import (
 	"context"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -101,6 +100,8 @@ type Parent struct {
 	Tags Tags
 	// Sure is set if its tags are known not to be a copy.
 	Sure bool
+	// Goes is set if the run removes it, and its children with it.
+	Goes bool
 }
 
 // ParentOf gives a group or an identity as a Parent.
@@ -112,29 +113,35 @@ func ParentOf(resource azure.Tracked, shape address.Shape) Parent {
 // RemoveReceipted offers for removal each resource of a kind that the parents have a receipt for.
 func (s *Search) RemoveReceipted(ctx context.Context, r Receipted, parents []Parent) {
 	var all []Found
+	goes := map[string]bool{}
 	prefix := receiptPrefix(r.Kind)
 	for _, parent := range parents {
+		goes[parent.ID] = parent.Goes
 		for _, tag := range slices.Sorted(maps.Keys(parent.Tags)) {
 			if strings.HasPrefix(strings.ToLower(tag), prefix) {
+				name := tag[len(prefix):]
 				all = append(all, Found{
-					ID: parent.ID + r.Collection + "/" + tag[len(prefix):], Key: s.KeyOf(Stamped(parent.Tags[tag]), r.Shape),
-					unsealed: !parent.Sure, bearer: parent.ID, marks: Tags{tag: parent.Tags[tag]}, hasNamesake: true,
+					ID: parent.ID + r.Collection + "/" + name, Key: s.KeyOf(Stamped(parent.Tags[tag]), r.Shape), unsealed: !parent.Sure, hasNamesake: true,
+					marks: s.tagsOn(parent.ID, "the parent of the "+string(r.Kind)+" "+name, Tags{tag: parent.Tags[tag]}),
 				})
 			}
 		}
 	}
 	for _, judged := range Judge(s.Env, all, func(f Found) Found { return f }) {
 		f := judged.Found
+		if goes[f.marks.bearer] {
+			continue
+		}
 		s.Remove(ctx, f, func(ctx context.Context) (engine.Change, error) {
 			change := engine.Change{Apply: Writing(func(ctx context.Context) error {
-				return s.Turns.Hold(ctx, azure.IDKey(f.bearer), func() error {
+				return s.Turns.Hold(ctx, azure.IDKey(f.marks.bearer), func() error {
 					if err := r.Delete(s.Azure, ctx, f.ID); err != nil {
 						return err
 					}
-					return IgnoreAbsent(s.Azure.DeleteTags(ctx, f.bearer, f.marks))
+					return f.marks.remove(ctx)
 				})
 			})}
-			s.Require(ctx, &change, r.DeleteNeed(f.bearer), TagsNeed(f.bearer, "the parent of the "+string(r.Kind)+" "+path.Base(f.ID)))
+			s.Require(ctx, &change, r.DeleteNeed(f.marks.bearer), f.marks.need)
 			return change, nil
 		})
 	}

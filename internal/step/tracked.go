@@ -86,9 +86,7 @@ func (e *Env) Retag(ctx context.Context, change *engine.Change, resource azure.T
 	}
 	wanted = wanted.With(asked.Added(id))
 	e.WantedTags.Set(azure.IDKey(id), wanted)
-	// With no seal, the key of another entry may have been copied from that entry's resource.
-	mayBeCopy := own.Get(SealTag) == "" && e.HasStep(own.Get(KeyTag)) && !e.IsMarkedFor(ctx, own)
-	if own.Get(OwnerTag) != "" && !mayBeCopy || e.TakeOver && have.Get(OwnerTag) != "" {
+	if own.Get(OwnerTag) != "" && !e.mayBeCopy(ctx, resource, asked.Shape) || e.TakeOver && have.Get(OwnerTag) != "" {
 		wanted = wanted.With(e.Marks(engine.StepID(ctx)))
 	} else {
 		change.Reason = "adopted"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/engine"
 )
 
 // label is the key in a resource's marks, with a member's index.
@@ -14,28 +15,34 @@ type label struct{ key, index string }
 
 // withAllTwins compares a thing with the others of its kind, where Judge saw only those that one sweep listed.
 func (e *Env) withAllTwins(ctx context.Context, f Found) (Found, error) {
-	var others []Found
-	var err error
-	switch id, _ := azure.ParseID(f.ID); {
-	case f.shape == nil || id.Is(azure.DeploymentType):
-	case id.Is(azure.StackType) && !f.unsealed:
-		// Stacks are listed a group at a time, so only an unsealed one is worth a search of every subscription.
-		others, err = e.stacksIn(ctx, id.Subscription)
-	default:
-		// Once a run, since the apply would not see a twin that it has removed.
-		var all map[label][]Found
-		all, err = e.bearers.Get(ctx, strings.ToLower(id.Type), func(ctx context.Context) (map[label][]Found, error) {
-			return e.listBearers(ctx, id.Type, f.shape)
-		})
-		others = all[f.label]
+	id, _ := azure.ParseID(f.ID)
+	if f.shape == nil || id.Is(azure.DeploymentType) {
+		return f, nil
 	}
-	for _, other := range others {
-		if other.label == f.label && !slices.ContainsFunc(f.twins, func(twin Found) bool { return azure.SameID(twin.ID, other.ID) }) {
+	// Once a run, since the apply would not see a twin that it has removed.
+	all, err := e.bearers.Get(ctx, strings.ToLower(id.Type), func(ctx context.Context) (map[label][]Found, error) {
+		return e.listBearers(ctx, id.Type, f.shape)
+	})
+	for _, other := range all[f.label] {
+		if !slices.ContainsFunc(f.twins, func(twin Found) bool { return azure.SameID(twin.ID, other.ID) }) {
 			other.Key = f.Key
 			f.compare(other)
 		}
 	}
 	return f, err
+}
+
+// mayBeCopy reports unsealed marks for another step than the running one, which that step or another resource has too.
+func (e *Env) mayBeCopy(ctx context.Context, resource azure.Tracked, shape address.Shape) bool {
+	found := e.Marked(resource, shape)
+	switch {
+	case !found.unsealed || found.Key.IsZero() || found.Key == engine.StepID(ctx):
+		return false
+	case e.HasStep(found.Key.String()):
+		return true
+	}
+	found, err := e.withAllTwins(ctx, found)
+	return err != nil || found.contested
 }
 
 // listBearers finds all of a type that has our marks, in every subscription that the caller can see.
@@ -80,17 +87,11 @@ func (e *Env) markedIn(ctx context.Context, subscription, resourceType string, s
 }
 
 func (e *Env) stacksIn(ctx context.Context, subscription string) (found []Found, err error) {
-	if subscription == "" {
-		return nil, nil
-	}
 	records, err := e.deploymentsIn(ctx, subscription)
 	for _, record := range records {
 		if id, _ := azure.ParseID(record.ID); id.Is(azure.StackType) {
 			found = append(found, e.MarkedDeployment(record))
 		}
-	}
-	if IsUnseen(err) {
-		return nil, nil
 	}
 	return found, err
 }

@@ -78,9 +78,9 @@ func (j *judge) lostReceiptAsTwin(r record) bool {
 	})
 }
 
-// takesMarksOf reports whether a deletion must have seen a twin. A roll, and the removal of a sealed stack or of a
-// record, look only in their own subscription.
+// takesMarksOf reports whether a deletion must have seen a twin. A roll, and the removal of a record, look only in their
+// own subscription.
 func (j *judge) takesMarksOf(gone, twin record) bool {
-	isLocal := j.isRoll(gone) || gone.Type == recordType || gone.Type == stackType && gone.Tags[sealTag] != ""
+	isLocal := j.isRoll(gone) || gone.Type == recordType
 	return areTwins(gone, twin) && !j.isAbandoned(gone) && (!isLocal || j.siteOf(gone.ID) == j.siteOf(twin.ID))
 }

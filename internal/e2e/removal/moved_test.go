@@ -17,7 +17,6 @@ func TestAChangedIDIsReportedAndThenPruned(t *testing.T) {
 		"a deployment in an adopted group": {true, appPlain, "deployments.data"},
 		"a set in an adopted group":        {true, appWeb, "agents.web[0]"},
 		"a role on an adopted group":       {true, appRole, "roles.readers"},
-		"a budget on an adopted group":     {true, appBudget, "budgets.monthly"},
 		"a budget on the subscription":     {true, "budgets: {monthly: {amount: 10}}", "budgets.monthly"},
 	}
 	under(t, map[string]bool{"after a plain apply": true, "at once": false}, func(t *testing.T, appliesFirst bool) {
@@ -41,5 +40,21 @@ func TestAChangedIDIsReportedAndThenPruned(t *testing.T) {
 			}
 			e.isSettled(moved)
 		})
+	})
+}
+
+// An adopted group has no seal, so a receipt on it in a subscription that the manifest has left may be a copy.
+func TestABudgetOnAnAdoptedGroupMustBeNamedAfterAChangedID(t *testing.T) {
+	inEstate(t, func(e estate) {
+		next := e.subscription("next")
+		e.put(appID, located)
+		e.put(next+"/resourceGroups/rg-app", located)
+		old := e.given(inHub(appGroup, appBudget)).Step("subscriptions.hub.budgets.monthly").ResourceID
+		moved := manifest(adopted("hub", next, appGroup, appBudget))
+		result := e.does(prune(moved))
+		e.warns(result, "may have been copied", old)
+		e.has(old)
+		e.lists(deletes(e.does(destroy(moved, "--only", result.Problems[0].Step))), old)
+		e.isSettled(moved)
 	})
 }

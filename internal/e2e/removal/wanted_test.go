@@ -189,11 +189,11 @@ func TestOnlyTheOldKeySparesWhatTheNewKeyNames(t *testing.T) {
 	})
 }
 
-func TestOnlyFindsAStackThatWasDeployedIntoAnotherSubscription(t *testing.T) {
+func TestAStackInAnotherSubscriptionThanItsEntryIsFound(t *testing.T) {
 	with := manifest(hub(), vended("team", sharedStacks("old, template: data.json")))
 	each(t, map[string]command{
 		"destroy": destroy(with, "--only", "subscriptions.team.deployments.old"),
-		"prune":   prune(manifest(hub(), vended("team")), "--only", "subscriptions.team.deployments.old"),
+		"prune":   prune(manifest(hub(), vended("team"))),
 	}, func(e estate, removal command) {
 		stackID := e.given(with).Step("subscriptions.team.deployments.old").ResourceID
 		e.lists(deletes(e.does(removal)), stackID, sharedID+accounts+"stdata")

@@ -69,10 +69,9 @@ func find(ctx context.Context, s *step.Search) error {
 	identities, err := identity.List(ctx, s)
 	var parents []step.Parent
 	for _, listed := range identities {
-		// An identity takes its credentials with it.
-		if !s.Goes(ctx, listed.Found) {
-			parents = append(parents, step.ParentOf(listed.Item.Tracked(), identity.Below()))
-		}
+		parent := step.ParentOf(listed.Item.Tracked(), identity.Below())
+		parent.Goes = s.Goes(ctx, listed.Found)
+		parents = append(parents, parent)
 	}
 	s.RemoveReceipted(ctx, credentials, parents)
 	return err

@@ -59,12 +59,18 @@ func lockLast(b *step.Builder, lock *engine.Node) {
 
 func find(ctx context.Context, s *step.Search) error {
 	locks, err := step.Everywhere(ctx, s, s.Locks)
-	for _, lock := range locks {
-		found := step.Found{ID: lock.ID, Key: s.KeyOf(step.Stamped(lock.Notes), append(slices.Clip(group.Shape), key))}
-		if !s.OwnsLock(lock) {
-			continue
-		}
-		s.Remove(ctx, found, func(ctx context.Context) (engine.Change, error) {
+	if locks = slices.DeleteFunc(slices.Clone(locks), func(lock azure.Lock) bool { return !s.OwnsLock(lock) }); len(locks) == 0 {
+		return err
+	}
+	groups, _ := s.VisibleGroups(ctx) // The groups' own sweep reports a failure.
+	judged := step.Judge(s.Env, locks, func(lock azure.Lock) step.Found {
+		return s.MarkedLock(lock, append(slices.Clip(group.Shape), key), slices.ContainsFunc(groups, func(g azure.Tracked) bool {
+			return azure.SameID(g.ID, step.LockedScope(lock)) && step.ParentOf(g, group.Shape).Sure
+		}))
+	})
+	for _, listed := range judged {
+		lock := listed.Item
+		s.Remove(ctx, listed.Found, func(ctx context.Context) (engine.Change, error) {
 			change := engine.Change{Apply: step.Writing(func(ctx context.Context) error { return s.Azure.DeleteLock(ctx, lock.ID) })}
 			s.Require(ctx, &change, step.LockNeed("delete", step.LockedScope(lock)))
 			return change, nil
