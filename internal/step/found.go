@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/azvend/azvend/internal/diagnose"
-
 	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
+	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/memo"
 )
 
