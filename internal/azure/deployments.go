@@ -64,6 +64,7 @@ type Deployment struct {
 		Resources        []Link
 		DeploymentID     string
 		ActionOnUnmanage ActionOnUnmanage
+		DenySettings     DenySettings
 	}
 }
 

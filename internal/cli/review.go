@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"slices"
+
+	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/report"
@@ -41,21 +44,27 @@ func expectations(path string, rehearsing bool) (permit, error) {
 		return nil, problem.Errorf(problem.Manifest, "%s is the report of a rehearsal, which says nothing about Azure", path).
 			WithFix("make it with azvend plan --json, without --sandbox")
 	}
-	shown := make(map[string]engine.StepResult, len(reviewed.Steps))
+	shown, listed := make(map[string]engine.StepResult, len(reviewed.Steps)), map[string]bool{}
 	for _, step := range reviewed.Steps {
 		shown[step.ID] = step
+		for _, id := range step.Deletes {
+			listed[azure.IDKey(id)] = true
+		}
 	}
 	return func(step engine.StepResult) *problem.Problem {
-		earlier, verb := shown[step.ID], string(step.Action)
+		earlier, verb, what := shown[step.ID], string(step.Action), step.ID
 		if step.Vends {
 			verb = "vend"
-		} else if step.Action != engine.Replace && step.Action != engine.Delete {
-			return nil
 		}
-		if earlier.Action == step.Action && (step.Vends || earlier.ResourceID == step.ResourceID) {
-			return nil
+		isFinal := step.Vends || step.Action == engine.Replace || step.Action == engine.Delete
+		if !isFinal || earlier.Action == step.Action && (step.Vends || earlier.ResourceID == step.ResourceID) {
+			unlisted := slices.IndexFunc(step.Deletes, func(id string) bool { return !listed[azure.IDKey(id)] && id != step.ResourceID })
+			if unlisted < 0 {
+				return nil
+			}
+			verb, what = "delete", step.Deletes[unlisted]
 		}
-		refusal := problem.Errorf(problem.Conflict, "this run would %s %s, which the reviewed plan %s did not show", verb, step.ID, path).
+		refusal := problem.Errorf(problem.Conflict, "this run would %s %s, which the reviewed plan %s did not show", verb, what, path).
 			WithFix("plan again, and have that reviewed")
 		refusal.Step = step.ID
 		return refusal

@@ -14,7 +14,8 @@ import (
 const maxRequestBytes = 64 << 10
 
 // admitRequests adds a subscription for each request file. Those files are untrusted.
-// It leaves their paths in place of the globs, so that a value can be traced to a request.
+// It leaves their paths in place of the globs, so that a value can be traced to a request, and a blank for a glob
+// that matches nothing.
 func (l *loader) admitRequests() {
 	globs := l.root.Get("requests")
 	if globs.IsNull() {
@@ -27,7 +28,11 @@ func (l *loader) admitRequests() {
 	}
 	files := value.Items().At(globs.Position)
 	for _, pattern := range globs.AsList() {
-		for _, file := range l.requestFiles(pattern) {
+		matched := l.requestFiles(pattern)
+		if len(matched) == 0 {
+			files.Items = append(files.Items, value.Text("").At(pattern.Position))
+		}
+		for _, file := range matched {
 			files.Items = append(files.Items, value.Text(file).At(pattern.Position))
 			key := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
 			start := problem.Position{File: file, Line: 1, Column: 1}

@@ -29,7 +29,12 @@ func (s *selection) Names(id address.Address) bool {
 }
 
 func (s *selection) NamesIn(subscription address.Address) bool {
-	return slices.ContainsFunc(s.only, func(one selector) bool { return address.SubscriptionIn(one.text) == subscription })
+	spells := func(one selector) bool { return address.SubscriptionIn(one.text) == subscription }
+	// Naming a part of it is no consent to what a glob takes beside that.
+	takesMore := func(one selector) bool {
+		return !spells(one) && (one.covers(subscription) || one.glob.Reaches(subscription))
+	}
+	return s.Names(subscription) || slices.ContainsFunc(s.only, spells) && !slices.ContainsFunc(s.only, takesMore)
 }
 
 func (s *selection) Runs(id address.Address) bool { return s.runs(id) }

@@ -2,6 +2,7 @@ package selection
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,6 +55,9 @@ func (s selectors) reachTop(p *compile.Program) bool {
 	})
 }
 
+// quotedKey is a key as a reference spells it, such as ['rg.prod'].
+var quotedKey = regexp.MustCompile(`\['([^']*)']|\["([^"]*)"]`)
+
 func parse(p *compile.Program, only []string) (selectors, problem.List) {
 	var sections []string
 	for _, kind := range p.Kinds.All {
@@ -64,6 +68,7 @@ func parse(p *compile.Program, only []string) (selectors, problem.List) {
 	var all selectors
 	var problems problem.List
 	for _, text := range only {
+		text = quotedKey.ReplaceAllString(text, ".$1$2")
 		one := selector{text: text, glob: address.NewGlob(text, sections)}
 		one.covers = one.glob.Covers
 		if tag, isTag := strings.CutPrefix(text, "tag:"); isTag {

@@ -66,7 +66,7 @@ func Destroy(p *compile.Program, flags Flags) (Work, problem.List) {
 	})}
 	affected := map[address.Address]bool{}
 	for id := range destroyed {
-		affected[id.Subscription()] = true
+		affected[id.Subscription()], affected[p.Env.HostOf(id)] = true, true
 	}
 	work, more := join(p, sweeps(p, func(site address.Address) bool { return affected[site] || only.reach(site) }, true), none, nil)
 	return work, append(problems, more...)

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -80,10 +81,11 @@ func (e *Env) Inventory(ctx context.Context, subscription, scope string) (ours, 
 			continue
 		}
 		deployed, err := e.IsDeployed(ctx, subscription, resource.ID, resource.ManagedBy)
+		anothers, stackErr := e.isAnothers(ctx, resource)
 		switch {
-		case err != nil:
-			return nil, nil, err
-		case deployed || e.isSweptLater(resource):
+		case err != nil || stackErr != nil:
+			return nil, nil, cmp.Or(err, stackErr)
+		case deployed && !anothers || e.isSweptLater(resource):
 			ours = append(ours, resource.ID)
 		default:
 			others = append(others, resource.ID)

@@ -22,6 +22,8 @@ type declarations struct {
 	names map[address.Address]map[string]address.Address
 	// paths is the reverse of names.
 	paths map[address.Address]string
+	// hosts has the subscription of the resource group that an entry stands in, where the manifest tells.
+	hosts map[address.Address]address.Address
 	// specs has the lower-case names of the template specs that the manifest publishes, which carry no marks.
 	specs map[string]bool
 	// receipts has the tags that a parent is made with for its children that cannot carry any.
@@ -30,7 +32,7 @@ type declarations struct {
 
 func newDeclarations() declarations {
 	return declarations{
-		steps: map[string]address.Address{}, names: map[address.Address]map[string]address.Address{},
+		steps: map[string]address.Address{}, names: map[address.Address]map[string]address.Address{}, hosts: map[address.Address]address.Address{},
 		specs: map[string]bool{}, entries: map[address.Address]bool{}, paths: map[address.Address]string{}, receipts: map[address.Address]Tags{},
 	}
 }
@@ -49,6 +51,9 @@ func (d *declarations) HasSite(site address.Address) bool { return d.names[site]
 
 // PathOf gives the ID of an entry's resource without its subscription, such as /resourceGroups/NAME. A subscription's is empty.
 func (d *declarations) PathOf(entry address.Address) string { return d.paths[entry] }
+
+// HostOf gives the subscription of the group that an entry names by ID, which may be another than its own, or zero.
+func (d *declarations) HostOf(entry address.Address) address.Address { return d.hosts[entry] }
 
 // Declared gives the entry of a site that names the resource with that ID, taken to be in the site's subscription, or zero.
 func (d *declarations) Declared(site address.Address, resourceID string) address.Address {
@@ -90,7 +95,15 @@ func (e Entry) isSingle() bool { return e.Key == "" }
 
 // EntryFor gives the entry whose resource has the ID that v spells, or zero. The ID may be written out, or be made of
 // references to a subscription's id and an entry's id or name. Every entry must have been wired.
-func (b *Builder) EntryFor(v *value.Value) address.Address {
+func (b *Builder) EntryFor(v *value.Value) address.Address { return b.Env.Declared(b.locate(v)) }
+
+// StandsIn records that an entry's resources are in the group that v names.
+func (b *Builder) StandsIn(e Entry, v *value.Value) {
+	b.Later(func() { b.Env.hosts[e.Address], _ = b.locate(v) })
+}
+
+// locate gives the ID that v spells, with the manifest's subscription that it is in.
+func (b *Builder) locate(v *value.Value) (site address.Address, resourceID string) {
 	text, _ := v.Scalar()
 	if v.Is(value.Expression) {
 		for _, part := range v.Parts {
@@ -99,7 +112,7 @@ func (b *Builder) EntryFor(v *value.Value) address.Address {
 	}
 	id, err := azure.ParseID(text)
 	if err != nil {
-		return address.Address{}
+		return address.Address{}, ""
 	}
 	if b.siteByID == nil {
 		b.siteByID = map[string]address.Address{}
@@ -107,7 +120,7 @@ func (b *Builder) EntryFor(v *value.Value) address.Address {
 			b.siteByID[b.subscriptionID(at.Address)] = at.Address
 		}
 	}
-	return b.Env.Declared(b.siteByID[id.Subscription], id.String())
+	return b.siteByID[id.Subscription], id.String()
 }
 
 // spell gives what a reference will stand for, if the manifest alone tells.

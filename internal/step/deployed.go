@@ -42,14 +42,13 @@ func (e *Env) OwnDeployments(ctx context.Context, scopes []string) ([]*azure.Dep
 	}
 	found, err := engine.Each(lists, mostAtOnce, func(l list) ([]*azure.Deployment, error) {
 		records, err := e.History(azure.Impatient(ctx), l.scope, l.resourceType)
-		if IsUnseen(err) {
-			return nil, nil
-		}
-		return records, err
+		return records, ignoreUnseen(err)
 	})
-	return slices.DeleteFunc(slices.Concat(found...), func(record *azure.Deployment) bool {
-		return !e.Owns(record.Tags) || IsCopy(record.Tracked(), DeploymentShape)
-	}), err
+	return slices.DeleteFunc(slices.Concat(found...), func(record *azure.Deployment) bool { return !e.ownsDeployment(record) }), err
+}
+
+func (e *Env) ownsDeployment(record *azure.Deployment) bool {
+	return e.Owns(record.Tags) && !IsCopy(record.Tracked(), DeploymentShape)
 }
 
 // MarkedDeployment is Marked for a stack or a deployment's record.

@@ -32,7 +32,8 @@ type Selection interface {
 	// ShouldRemove reports whether what was made for the address is to go: its entry has left the manifest and the run
 	// covers it, or it is being destroyed.
 	ShouldRemove(address.Address) bool
-	// Names reports whether --only spells the address out, and NamesIn whether it spells out one in that subscription.
+	// Names reports whether --only spells the address out, and NamesIn whether it spells out that subscription wherever it
+	// selects in it.
 	Names(address.Address) bool
 	NamesIn(subscription address.Address) bool
 	// Runs reports whether a step of the manifest makes its changes in this run, and IsWhole whether all do.

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -15,7 +16,8 @@ import (
 
 // Found is something that a sweep has come upon.
 type Found struct {
-	// ID is empty for what is not in Resource Manager, which the report then lists by Name.
+	// ID is empty for what is not in Resource Manager, which the report then lists by Name. Otherwise a Name replaces the
+	// ID's last segment in an address.
 	ID, Name string
 	// Also lists further IDs that its removal sends a DELETE to, and that lose nothing more.
 	Also []string
@@ -60,7 +62,7 @@ func (e *Env) tagsOn(bearer, what string, tags Tags) marking {
 
 // former gives the nth choice, from 1, of an address for a thing whose key is taken.
 func (f Found) former(n int) address.Address {
-	switch named := f.Key.Former(path.Base(f.ID)); {
+	switch named := f.Key.Former(path.Base(cmp.Or(f.Name, f.ID))); {
 	case f.Numbered && !f.contested:
 		return f.Key.Index(n)
 	// A number goes by the order of finding, so a report's address could name the other one in the next run.

@@ -14,6 +14,8 @@ import (
 type Loss struct {
 	// IDs are what goes. The gate adds the contents of each resource group.
 	IDs []string
+	// Perhaps lists what may go, as far as only Azure can tell. It is not counted, but protection holds for it.
+	Perhaps []string
 	// Rolls marks an agent's replace or a lower count, which the manifest itself asks for.
 	Rolls bool
 	// Also lists IDs that the change may delete with no loss, such as its own failed attempt, or update as a stack.
@@ -32,10 +34,10 @@ func (e *Env) Gate(ctx context.Context, change *engine.Change, loss Loss) {
 	if !goes {
 		return
 	}
-	ids := change.Deletes
 	if err == nil && !loss.Rolls {
-		err = cmp.Or(e.checkUnprotected(ctx, ids), e.checkUnwanted(ctx, loss.IDs))
+		err = cmp.Or(e.checkUnprotected(ctx, slices.Concat(change.Deletes, loss.Perhaps)), e.checkUnwanted(ctx, loss.IDs), e.listChildren(ctx, change))
 	}
+	ids := change.Deletes
 	var locks lifting
 	if err == nil && change.Apply != nil {
 		locks, err = e.locksInTheWay(ctx, change, loss.IDs)

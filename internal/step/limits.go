@@ -38,9 +38,17 @@ func (e *Env) ReviewDeletions(plan []engine.StepResult, root *value.Value) *prob
 	if len(deleting) == 0 {
 		return nil
 	}
-	if emptied, others := e.emptied(plan, deleting); len(emptied) >= 2 && len(emptied) > others {
-		return problem.Errorf(problem.Conflict, "this prune would empty %d of the manifest's %d subscriptions, so it may be missing a file", len(emptied), len(emptied)+others).
-			WithDetails(emptied...).WithFix("%s", fix)
+	emptied, others := e.emptied(plan, deleting)
+	var unnamed []string
+	for _, site := range emptied {
+		if !e.NamesIn(site.Subscription()) {
+			unnamed = append(unnamed, site.String())
+		}
+	}
+	hasEmptyGlob := slices.ContainsFunc(root.Get("requests").AsList(), func(file *value.Value) bool { return file.Text == "" })
+	if unnamed != nil && len(emptied) >= 2 && (len(emptied) > others || hasEmptyGlob) {
+		return problem.Errorf(problem.Conflict, "this prune would empty %d subscriptions and leave %d in the manifest, so it may be missing a file", len(emptied), others).
+			WithDetails(unnamed...).WithFix("%s", fix)
 	}
 	return nil
 }
@@ -55,9 +63,8 @@ func (e *Env) isOfMissingSection(step engine.StepResult, root *value.Value) bool
 	return isDeployment && root.Get(deployment.Section()) == nil && !e.Names(deployment)
 }
 
-// emptied lists the subscriptions that lose resources and are left with no entry, unless --only names them. others
-// counts the rest that exist.
-func (e *Env) emptied(plan, deleting []engine.StepResult) (emptied []string, others int) {
+// emptied lists the subscriptions that lose resources and are left with no entry. others counts the rest that exist.
+func (e *Env) emptied(plan, deleting []engine.StepResult) (emptied []address.Address, others int) {
 	inUse := map[address.Address]bool{}
 	for entry := range e.entries {
 		inUse[entry.Subscription()] = inUse[entry.Subscription()] || !entry.IsSubscription()
@@ -72,18 +79,16 @@ func (e *Env) emptied(plan, deleting []engine.StepResult) (emptied []string, oth
 		losing[site] = !site.IsZero()
 	}
 	for site, loses := range losing {
-		if loses && !e.NamesIn(site.Subscription()) {
-			emptied = append(emptied, site.String())
-		} else if loses && !e.HasSite(site) {
-			others++
+		if loses {
+			emptied = append(emptied, site)
 		}
 	}
 	for site := range e.names {
 		isNew := slices.ContainsFunc(plan, func(step engine.StepResult) bool { return step.Vends && step.ID == site.String() })
-		if !isNew && !slices.Contains(emptied, site.String()) {
+		if !isNew && !losing[site] {
 			others++
 		}
 	}
-	slices.Sort(emptied)
+	slices.SortFunc(emptied, address.Compare)
 	return emptied, others
 }

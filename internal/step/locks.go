@@ -3,6 +3,7 @@ package step
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"time"
 
@@ -146,23 +147,19 @@ func (e *Env) locksInTheWay(ctx context.Context, change *engine.Change, targets 
 		for _, lock := range locks {
 			scope := LockedScope(lock)
 			inside := azure.Within(scope, target)
-			goes := e.IsLost(ctx, lock.ID) || azure.HasID(targets, lock.ID)
-			if goes || !inside && !azure.Within(target, scope) || slices.Contains(ours.lifted, lock) {
+			// A stack deletes its own locks, unless one stands over the stack.
+			goes := azure.HasID(targets, lock.ID)
+			if e.IsLost(ctx, lock.ID) || goes && !id.Is(azure.StackType) || !inside && !azure.Within(target, scope) || slices.Contains(ours.lifted, lock) {
 				continue
 			}
-			own := e.OwnsLock(lock)
-			if !own && inside {
-				if own, err = e.IsDeployedItself(ctx, id.Subscription, lock.ID); err != nil {
+			if !goes && !e.OwnsLock(lock) {
+				if err := e.checkDeployedLock(ctx, lock, target, change.Action == engine.Delete && e.Removes()); err != nil {
 					return ours, err
 				}
 			}
-			if !own {
-				return ours, problem.Errorf(problem.Conflict, "a lock that this manifest did not make protects %s", target).WithDetails(lock.ID).
-					WithFix("have its owner remove it, if the removal is meant")
-			}
 			ours.lifted = append(ours.lifted, lock)
 			e.Require(ctx, change, LockNeed("delete", scope))
-			if !inside {
+			if !inside && !goes {
 				ours.restored, change.Reason = append(ours.restored, lock), cmp.Or(change.Reason, "the group's lock is lifted meanwhile")
 				e.Require(ctx, change, LockNeed("write", scope))
 			}
@@ -171,11 +168,31 @@ func (e *Env) locksInTheWay(ctx context.Context, change *engine.Change, targets 
 	return ours, nil
 }
 
+// checkDeployedLock refuses a lock over a target unless a template of ours made it, and it goes with the target or, in
+// a removal, is wanted no longer.
+func (e *Env) checkDeployedLock(ctx context.Context, lock azure.Lock, target string, isRemoval bool) error {
+	id, _ := azure.ParseID(target)
+	own, err := e.IsDeployedItself(ctx, id.Subscription, lock.ID)
+	if err != nil || own && azure.Within(LockedScope(lock), target) {
+		return err
+	}
+	if !own {
+		return problem.Errorf(problem.Conflict, "a lock that this manifest did not make protects %s", target).WithDetails(lock.ID).
+			WithFix("have its owner remove it, if the removal is meant")
+	}
+	demand, err := e.DemandFor(ctx, lock.ID)
+	if err != nil || isRemoval && demand == (Demand{}) {
+		return err
+	}
+	return problem.Errorf(problem.Conflict, "a lock that a template deploys protects %s", target).WithDetails(lock.ID).
+		WithFix("if the removal is meant, take the lock out of its template and delete it")
+}
+
 // MarkedLock is Marked for a lock of ours. Its stamp has no seal, so it is only as sure as its group's marks.
 func (e *Env) MarkedLock(lock azure.Lock, shape address.Shape, onSealedGroup bool) Found {
 	unmarked := azure.Lock{ID: lock.ID, Level: lock.Level}
 	return Found{
-		ID: lock.ID, Key: e.KeyOf(Stamped(lock.Notes), shape), unsealed: !onSealedGroup, hasNamesake: true,
+		ID: lock.ID, Name: path.Base(LockedScope(lock)), Key: e.KeyOf(Stamped(lock.Notes), shape), unsealed: !onSealedGroup, hasNamesake: true,
 		marks: marking{lock.ID, LockNeed("write", LockedScope(lock)), func(ctx context.Context) error { return e.Azure.PutLock(ctx, unmarked) }},
 	}
 }

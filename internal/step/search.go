@@ -52,7 +52,8 @@ func (s *Search) addressOf(f Found) (address.Address, bool) {
 // isAway reports a thing whose key is that of another subscription than the one being searched.
 func (s *Search) isAway(f Found) bool {
 	home := f.Key.Subscription()
-	return !f.Roams && s.Subscription != "" && home != s.Site && (s.HasSite(home) || s.Departed.Has(home) || !s.Site.IsSubscription())
+	isHosted := s.HostOf(f.Key.Set()) == s.Site
+	return !f.Roams && !isHosted && s.Subscription != "" && home != s.Site && (s.HasSite(home) || s.Departed.Has(home) || !s.Site.IsSubscription())
 }
 
 // mayRemove reports whether the run is asked to remove a thing, under its address or any that its twins could give it.
@@ -207,7 +208,8 @@ type removals struct {
 
 // reserve gives a thing's removal an address that no other step has.
 func (s *Search) reserve(f Found, at address.Address) address.Address {
-	for n := 1; s.HasStep(at.String()) && !s.ShouldRemove(at) || memo.Claim(&s.removals.things, at.String(), f.identity()) != f.identity(); n++ {
+	isTaken := func() bool { return s.HasStep(at.String()) && !s.ShouldRemove(s.Step(at.String())) }
+	for n := 1; isTaken() || memo.Claim(&s.removals.things, at.String(), f.identity()) != f.identity(); n++ {
 		at = f.former(n)
 	}
 	return at

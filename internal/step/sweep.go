@@ -75,7 +75,8 @@ func (e *Env) sweepNode(at Site, kind engine.Kind, sweep Sweep) *engine.Node {
 			s.Scope = azure.SubscriptionScope(s.Subscription)
 		}
 		err := sweep.Find(ctx, s)
-		if s.adopted != nil {
+		// A stack whose template has it too may have taken it.
+		if s.adopted = slices.DeleteFunc(s.adopted, func(id string) bool { return e.IsLost(ctx, id) }); len(s.adopted) > 0 {
 			s.Change.Problems.Add(problem.Warnf(problem.Conflict, "left behind in %s, since they were adopted and not made by this manifest:", at.Address.Child(sweep.Name)).
 				WithDetails(s.adopted...).WithFix("delete them by hand if they are to go"))
 		}

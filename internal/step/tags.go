@@ -104,6 +104,15 @@ func CheckTags(tags Tags) problem.List {
 	return problems
 }
 
+// CheckRoom refuses more tags than Azure takes on one resource.
+func (t Tags) CheckRoom(what string) *problem.Problem {
+	if len(t) <= MaxTags {
+		return nil
+	}
+	return problem.Errorf(problem.Conflict, "%s would have %d tags, with azvend's own, and Azure allows %d", what, len(t), MaxTags).In("tags").
+		WithFix("take some out of the manifest, and delete them in Azure")
+}
+
 // ChangedTags gives just the tags that differences set.
 func ChangedTags(differences []engine.Difference) Tags {
 	tags := Tags{}

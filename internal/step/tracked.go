@@ -105,6 +105,7 @@ func (e *Env) Retag(ctx context.Context, change *engine.Change, resource azure.T
 		return
 	}
 	added := ChangedTags(have.Lacking(wanted))
+	change.Problems.Add(have.Without(removed).With(added).CheckRoom(asked.What))
 	change.Action = engine.Update
 	change.Apply = Writing(func(ctx context.Context) error { return e.WriteTags(ctx, id, removed, added) })
 	e.Require(ctx, change, TagsNeed(id, asked.What))

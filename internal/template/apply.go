@@ -144,6 +144,9 @@ func (r *Run) nest(res *Resource, e env) (err error) {
 	}
 	child.Scope.TenantID = r.Scope.TenantID
 	switch {
+	// https://github.com/MicrosoftDocs/azure-docs/issues/13214
+	case strings.EqualFold(properties.Get("mode").Text(), "Complete"):
+		return failf("Specified deployment mode 'Complete' is not supported for nested deployment '%s'.", res.label())
 	case res.under == "/"+unknownPart:
 		return pendingf("the scope of nested deployment '%s' is not known yet", res.label())
 	case inline.is(KindObject):

@@ -2,6 +2,7 @@ package template
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/azvend/azvend/internal/problem"
@@ -22,6 +23,8 @@ type PreviewOptions struct {
 type Forecast struct {
 	// Resources has nested deployments too, each followed by its own resources.
 	Resources []*Resource
+	// Reads has the IDs that reference() and the list functions are given, where they are known.
+	Reads []string
 	// Outputs is an object of {"type": ..., "value": ...}, where any part of a value may be unknown.
 	Outputs *Node
 	// Gaps is what could not be worked out. A gap is not an error.
@@ -135,11 +138,19 @@ func (p *previewer) Read(id, _ string) (*Node, error) {
 	if written := p.written[strings.ToLower(id)]; written.Get("properties", "outputs") != nil {
 		return written, nil
 	}
+	p.noteRead(id)
 	return Unknown("reference() reads a resource when the deployment runs"), nil
 }
 
-func (p *previewer) Call(_, action, _ string, _ *Node) (*Node, error) {
+func (p *previewer) Call(id, action, _ string, _ *Node) (*Node, error) {
+	p.noteRead(id)
 	return Unknown(action + "() asks Azure when the deployment runs"), nil
+}
+
+func (p *previewer) noteRead(id string) {
+	if id != "" && !slices.Contains(p.forecast.Reads, id) {
+		p.forecast.Reads = append(p.forecast.Reads, id)
+	}
 }
 
 func (p *previewer) Secret(parameter string, _ *Node) (*Node, error) {

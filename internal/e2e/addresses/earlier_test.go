@@ -73,6 +73,10 @@ var ofDeployments = []use{
 	{"a subnet by name", deploys(`template: subnet.json, resourceGroup: home`), set(container + `, subnet: {resourceGroup: home, virtualNetwork: vnet, name: novel}`)},
 	{"a role definition", deploys(`template: role.json`), in("hub", `roles: {user: {principal: "${vars.team}", role: novel, `+waits+`}}`)},
 	{"a role definition for an identity", deploys(`template: role.json`), in("hub", `identities: {holder: {roles: {user: {role: novel, `+waits+`}}}}`)},
+	{"a role definition for a new group", deploys(`template: role.json`),
+		in("hub", `resourceGroups: {rg-new: }, roles: {user: {principal: "${vars.team}", role: novel, resourceGroup: rg-new, `+waits+`}}`)},
+	{"an image that another set imports", makesRegistry, in("hub", `agents: {first: {`+importing("web", inHome)+`, `+waits+`}, second: {resourceGroup: home,
+		identity: holder, registry: "${vars.registry}", image: "contoso.azurecr.io/copy:1", import: "novel.azurecr.io/web:1", dependsOn: first}}`)},
 	{"a workspace", deploys(`template: workspace.json, resourceGroup: home`),
 		set(container + `, diagnostics: {workspace: "` + inHome + `Microsoft.OperationalInsights/workspaces/novel"}`)},
 }
@@ -119,6 +123,25 @@ func TestWhatTheRunMakesCanBeUsedInIt(t *testing.T) {
 			w.run("apply", m)
 			w.hasEmptyPlan(m)
 		})
+	}
+}
+
+func TestDestroyFindsAnEntryInAnotherSubscriptionsGroup(t *testing.T) {
+	t.Parallel()
+	for _, u := range ofAnotherSubscription() {
+		for section, name := range map[string]string{"agents": "a group for a set", "deployments": "a group for a stack"} {
+			if !strings.HasPrefix(u.name, name) {
+				continue
+			}
+			without, entry := twoSubscriptions.with(u.maker), "subscriptions.app."+section+".user"
+			play(t, u.name, sandbox.Instant, func(w world) {
+				w.run("apply", without.with(u.user))
+				removed := changes(w.run("destroy --yes", without.with(u.user), entry))
+				if len(removed) != 1 || !strings.HasSuffix(strings.TrimSuffix(removed[0], "[0]"), entry) {
+					w.t.Errorf("want %s removed under its own address, got %v", entry, removed)
+				}
+			})
+		}
 	}
 }
 

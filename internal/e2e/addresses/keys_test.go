@@ -279,3 +279,42 @@ func TestAGlobForASectionTakesNoKeyOfThatName(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTakesAKeyAsAReferenceSpellsIt(t *testing.T) {
+	t.Parallel()
+	for _, quoted := range []string{`['rg.prod']`, `["rg.prod"]`} {
+		play(t, quoted, sandbox.Instant, func(w world) {
+			neither := compose("app", manifest{in("app", `resourceGroups: {rg: }`)})
+			one := neither.with(in("app", `resourceGroups: {rg.prod: }`))
+			both, only := one.with(in("app", `resourceGroups: {rg.test: }`)), "subscriptions.app.resourceGroups"+quoted
+			w.run("apply", neither)
+			w.run("apply", both, only)
+			w.holds(w.fresh(one), "after apply --only")
+			w.run("destroy --yes", both, only)
+			w.holds(w.fresh(neither), "after destroy --only")
+		})
+	}
+}
+
+func TestOnlyTakesTheGrantsOfOneVault(t *testing.T) {
+	t.Parallel()
+	play(t, "plan", sandbox.Instant, func(w world) {
+		const vault = "subscriptions.hub.identities.holder.secrets.contoso-ci"
+		m := twoSubscriptions.with(`secrets: {key: {keyVault: "${vars.shared}/Microsoft.KeyVault/vaults/contoso-ci", name: github-app-key}}`,
+			in("hub", `agents: {user: {`+gitHubAgent+`, github: {url: "https://github.com/contoso", appId: 1001, appKey: "${secrets.key}"}}}`))
+		w.run("plan", m, vault).Step(vault + ".github-app-key")
+	})
+}
+
+func TestAnOrphanHasAnAddressOfItsOwn(t *testing.T) {
+	t.Parallel()
+	for orphan, turns := range map[string][2]string{
+		"rg.lock.former.rg.lock": {`rg: , rg.lock: `, `rg: {lock: CanNotDelete}`},
+		"rg.lock.former.rg-old":  {`rg: {name: rg-old, lock: CanNotDelete}`, `rg: {name: rg-new, lock: CanNotDelete}`},
+	} {
+		play(t, orphan, sandbox.Instant, func(w world) {
+			w.run("apply", compose("app").with(in("app", "resourceGroups: {"+turns[0]+"}")))
+			w.run("apply --prune", compose("app").with(in("app", "resourceGroups: {"+turns[1]+"}"))).Step("subscriptions.app.resourceGroups." + orphan)
+		})
+	}
+}

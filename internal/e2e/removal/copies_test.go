@@ -76,6 +76,11 @@ func TestCopiedTagsMakeNothingOurs(t *testing.T) {
 			"a container group": {[]string{appGroup, appWeb}, "agents.web[0]", func(e estate, original, theirs string) []string {
 				return []string{e.put(theirs+containerGroups+"web", theirContainer, tagsOf(e, original))}
 			}},
+			"a container group with another index": {[]string{appGroup, appWeb}, "agents.web[0]", func(e estate, original, theirs string) []string {
+				renumbered := copied(e.read(original).Tags)
+				renumbered["azvend-index"] = "7"
+				return []string{e.put(theirs+containerGroups+"debug", theirContainer, tagged(renumbered))}
+			}},
 			"a stack": {[]string{appGroup, appStack}, "deployments.data", func(e estate, original, theirs string) []string {
 				return []string{e.put(theirs+stacks+"data", theirStack("delete"), tagsOf(e, original)), theirs + accounts + "sttheirs"}
 			}},

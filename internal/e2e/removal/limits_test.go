@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/azvend/azvend/internal/problem"
 )
 
 func TestMaxDeletesCountsResources(t *testing.T) {
@@ -171,5 +173,46 @@ func TestDestroyIsNeverMissingInput(t *testing.T) {
 		if listed := deletes(e.does(destroy(whole))); len(listed) != 2 {
 			e.Errorf("want both groups deleted, got %v", listed)
 		}
+	})
+}
+
+func TestNamingOneSubscriptionIsNoConsentForTheRest(t *testing.T) {
+	each(t, map[string]string{"a part of one": "subscriptions.a.budgets", "one": "subscriptions.a"}, func(e estate, only string) {
+		e.given(manifest(hub(), vended("a", appGroup), vended("b", appGroup)))
+		e.refuses(prune(inHub(), "--only", "subscriptions.*", "--only", only), "missing")
+	})
+}
+
+func TestAMistypedGlobAmongSeveralIsMissingInput(t *testing.T) {
+	inEstate(t, func(e estate) {
+		for _, file := range []string{"prod/a", "prod/b", "test/c", "test/d"} {
+			e.Write(file+".yaml", "archetype: team")
+		}
+		e.given(header + teamArchetype + "requests: [prod/*.yaml, test/*.yaml]")
+		e.refuses(prune(header+teamArchetype+"requests: [prd/*.yaml, test/*.yaml]"), "missing")
+	})
+}
+
+func TestExpectRefusesAnIDThatTheReviewedPlanDidNotList(t *testing.T) {
+	each(t, map[string]string{"after an empty plan": account("stone") + ", " + account("sttwo"), "after one that listed another": account("sttwo")}, func(e estate, reviewed string) {
+		whole := inHub(appGroup, appStack)
+		e.Write("data.json", groupTemplate(account("stone"), account("sttwo")))
+		e.given(whole)
+		e.Write("data.json", groupTemplate(reviewed))
+		expecting := apply(whole, "--expect", e.Write("plan.json", e.plan(apply(whole)).Stdout))
+		e.Write("data.json", groupTemplate())
+		e.try(expecting).Exits(1).WritesNothing().Problem(problem.Conflict, "did not show")
+		e.Write("data.json", groupTemplate(reviewed))
+		e.succeeds(e.try(expecting))
+	})
+}
+
+func TestReplacingAnothersContainerGroupIsNoRoll(t *testing.T) {
+	inEstate(t, func(e estate) {
+		e.given(inHub(appGroup))
+		theirs := e.given(strings.Replace(inHub("agents: {web: {resourceGroup: "+appID+", "+webImage+"}}"), "name: estate", "name: other", 1))
+		next := strings.Replace(inHub(appGroup, appWeb), "helloworld:1", "helloworld:2", 1)
+		e.refuses(apply(next, "--take-over", "--max-deletes", "0"), "--max-deletes")
+		e.lists(deletes(e.does(apply(next, "--take-over"))), theirs.Step("subscriptions.hub.agents.web[0]").ResourceID)
 	})
 }

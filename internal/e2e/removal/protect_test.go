@@ -1,6 +1,7 @@
 package removal
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -155,5 +156,20 @@ func TestAnArchetypeProtectsARequestsGroupEvenIfTheRequestDropsIt(t *testing.T) 
 		e.given(whole)
 		e.Write("teams/orders.yaml", "archetype: team\nresourceGroups: {rg-app: false}")
 		e.refuses(prune(whole), "protect")
+	})
+}
+
+func TestProtectThatHasNoRoomIsRefusedInThePlan(t *testing.T) {
+	each(t, map[string][2]string{
+		"a group":        {appID, "resourceGroups: {rg-app: {protect: true}}"},
+		"a subscription": {hubID, "protect: true"},
+	}, func(e estate, c [2]string) {
+		e.put(appID, located)
+		full := tags{}
+		for i := range 50 {
+			full[fmt.Sprint("tag", i)] = "x"
+		}
+		e.put(c[0]+"/providers/Microsoft.Resources/tags/default", `"properties": {`+tagged(full)+`}`)
+		e.refuses(apply(inHub(c[1])), "51 tags")
 	})
 }

@@ -46,7 +46,7 @@ func New(env *step.Env) *Sets {
 func (all *Sets) Kind() step.Kind {
 	// An identity that was made elsewhere has its grants under the set whose dependsOn it waits for.
 	var grants []address.Shape
-	for _, shape := range []address.Shape{identity.Below(pullGrant, address.Any), identity.Below(secretGrant, address.Any)} {
+	for _, shape := range []address.Shape{identity.Below(pullGrant, address.Any), identity.Below(secretGrant, address.Any, address.Any)} {
 		grants = append(grants, shape, slices.Concat(container.Shape, shape))
 	}
 	entries := step.Section{Under: step.Subscription, Key: section, Description: "Sets of container groups, one for each agent."}

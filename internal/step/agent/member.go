@@ -158,6 +158,8 @@ func (m *member) loss() step.Loss {
 	}
 	if m.old != nil && (m.starts || m.change.Action == engine.Delete) {
 		loss.IDs, loss.Twins = []string{m.old.group.ID}, m.old.twins
+		// One that is taken over was never this set's to roll.
+		loss.Rolls = !m.env.TakeOver || m.env.Owns(step.OwnTags(container.Tracked(m.old.group), container.Shape))
 		loss.Also = append(loss.Also, azure.SubnetLinkID(container.Subnet(m.old.group)))
 	}
 	return loss

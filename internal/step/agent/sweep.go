@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/azvend/azvend/internal/address"
@@ -23,7 +25,8 @@ func (all *Sets) judge(groups []azure.ContainerGroup) []step.Judged[azure.Contai
 	judged := step.Judge(all.env, groups, func(group azure.ContainerGroup) step.Found {
 		found := all.env.Marked(container.Tracked(group), container.Shape)
 		index, made := container.Index(group)
-		if !made || found.Key.IsZero() {
+		// Every member but the first has its index in its name.
+		if !made || found.Key.IsZero() || index > 0 && !strings.HasSuffix(group.ID, "-"+strconv.Itoa(index)) {
 			return step.Found{ID: group.ID}
 		}
 		found.Key = found.Key.Index(index)

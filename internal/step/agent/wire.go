@@ -51,6 +51,7 @@ func (all *Sets) wire(b *step.Builder, e step.Entry, settings entry) {
 	named := e.Tree.Get("resourceGroup")
 	inside := b.Within(group.Inside(b, e, named), e.Tree)
 	w.need(provider.Need(b, e.Site, path.Dir(azure.ContainerGroupType)))
+	b.StandsIn(e, named)
 	place, subnet, registries := group.Place(b, e, named).At(e.Tree.Locate("resourceGroup")), w.subnet(), w.registries()
 	var own *value.Value
 	if v := e.Tree.Get("identity"); !v.IsNull() {
@@ -111,12 +112,12 @@ func (w wiring) attach(v *value.Value) *value.Value {
 	})
 }
 
-// grant gives the identity that v names a role that the set needs, in a step whose address ends in word and name.
-func (w wiring) grant(v *value.Value, word, name string, scope, roleName *value.Value) *engine.Node {
+// grant gives the identity that v names a role that the set needs, in a step whose address has that ending.
+func (w wiring) grant(v *value.Value, scope, roleName *value.Value, ending ...string) *engine.Node {
 	found, grants := w.identityOf(v)
 	grant := role.To(found)
 	grant.Scope, grant.Role = scope, roleName
-	node := role.Add(w.b, w.e.Site, grants.Child(word, name), value.Empty(scope.Position), grant)
+	node := role.Add(w.b, w.e.Site, grants.Child(ending...), value.Empty(scope.Position), grant)
 	w.need(node.ID)
 	return node
 }
@@ -129,7 +130,7 @@ func (w wiring) allowRegistering(v *value.Value) {
 	}
 	if secret := pool.Secret.SecretRef(); secret != nil && secret.VaultID != "" {
 		scope := value.Text(secret.VaultID + "/secrets/" + secret.Name).At(w.e.Tree.Get(pool.Key()).Where())
-		node := w.grant(v, secretGrant, strings.ToLower(path.Base(secret.VaultID)+"."+secret.Name), scope, value.Text("Key Vault Secrets User"))
+		node := w.grant(v, scope, value.Text("Key Vault Secrets User"), secretGrant, strings.ToLower(path.Base(secret.VaultID)), strings.ToLower(secret.Name))
 		w.b.After(node, func() []address.Address { return w.b.Prerequisites(w.e) })
 	}
 	found, grants := w.identityOf(v)
@@ -165,7 +166,7 @@ func (w wiring) pullByIdentity(written *value.Value) *value.Value {
 	text, literal := id.Scalar()
 	if _, err := azure.ParseID(text); !written.Get("grant").IsFalse() && (!literal || err == nil) {
 		// Azure takes no container group until this role is in force.
-		w.grant(puller, pullGrant, registry.Name, id, registry.Role).Slow = true
+		w.grant(puller, id, registry.Role, pullGrant, registry.Name).Slow = true
 	}
 	found, _ := w.identityOf(puller)
 	return value.Wire(written, func(in *container.RegistryInput) value.Wires {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
@@ -48,16 +49,10 @@ func (d *deployer) wantForecast(ctx context.Context, forecast *template.Forecast
 	if certain = !hasGaps(forecast); !certain && !settled {
 		step.MayWant(ctx, own, "")
 	}
-	wantIDs(ctx, d.parameters)
+	step.Want(ctx, step.Names, d.named(forecast)...)
+	step.Want(ctx, step.WillDeploy, written(forecast)...)
 	for _, resource := range forecast.Resources {
-		step.Want(ctx, step.Names, resource.Scope)
-		wantIDs(ctx, resource.Body)
-		switch {
-		case resource.Existing:
-			step.Want(ctx, step.Names, resource.ID)
-		case resource.ID != "":
-			step.Want(ctx, step.WillDeploy, resource.ID)
-		case !settled:
+		if !resource.Existing && resource.ID == "" && !settled {
 			certain = false
 			step.MayWant(ctx, cmp.Or(resource.Scope, own), resource.Type)
 		}
@@ -65,17 +60,42 @@ func (d *deployer) wantForecast(ctx context.Context, forecast *template.Forecast
 	return certain
 }
 
+// written lists the IDs that a template is known to write.
+func written(forecast *template.Forecast) []string {
+	ids := inlineChildren(forecast)
+	for _, resource := range forecast.Resources {
+		if !resource.Existing && resource.ID != "" {
+			ids = append(ids, resource.ID)
+		}
+	}
+	return ids
+}
+
+// named lists what a template reads or deploys into, and all its text that may be an ID.
+func (d *deployer) named(forecast *template.Forecast) []string {
+	ids := appendIDs(slices.Clone(forecast.Reads), d.parameters)
+	for _, resource := range forecast.Resources {
+		if ids = appendIDs(append(ids, resource.Scope), resource.Body); resource.Existing {
+			ids = append(ids, resource.ID)
+		}
+	}
+	return ids
+}
+
 // hasGaps reports a forecast that may lack whole resources.
 func hasGaps(forecast *template.Forecast) bool {
 	return forecast.Err != nil || slices.ContainsFunc(forecast.Gaps, func(gap template.Gap) bool { return !gap.Listed })
 }
 
-func wantIDs(ctx context.Context, n *template.Node) {
-	step.Want(ctx, step.Names, n.Text())
+func appendIDs(ids []string, n *template.Node) []string {
+	if strings.Contains(n.Text(), "/") {
+		ids = append(ids, n.Text())
+	}
 	for _, item := range n.Items() {
-		wantIDs(ctx, item)
+		ids = appendIDs(ids, item)
 	}
 	for _, m := range n.Members() {
-		wantIDs(ctx, m.Value)
+		ids = appendIDs(ids, m.Value)
 	}
+	return ids
 }

@@ -15,11 +15,11 @@ import (
 // planLosses works out what a run would make Azure lose, and takes that through the gate.
 func (d *deployer) planLosses(ctx context.Context, forecast *template.Forecast) error {
 	dropped, unsure := d.dropped(forecast)
-	deletes, err := d.planUnmanage(ctx, dropped, unsure)
+	deletes, err := d.planUnmanage(ctx, forecast, dropped, unsure)
 	if err != nil {
 		return err
 	}
-	children, err := d.droppedChildren(ctx, forecast)
+	children, perhaps, err := d.droppedChildren(ctx, forecast)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (d *deployer) planLosses(ctx context.Context, forecast *template.Forecast) 
 			d.change.Problems.Add(d.leftBehind(slices.DeleteFunc(dropped, func(id string) bool { return azure.HasID(deletes, id) }))...)
 		}
 	}
-	d.env.Gate(ctx, &d.change, step.Loss{IDs: deletes, Also: []string{d.id}})
+	d.env.Gate(ctx, &d.change, step.Loss{IDs: deletes, Perhaps: perhaps, Also: []string{d.id}})
 	return nil
 }
 
@@ -65,7 +65,7 @@ func (d *deployer) dropped(forecast *template.Forecast) (dropped, unsure []strin
 
 // planUnmanage settles what a stack's update does with what it drops, and gives what it deletes. It detaches where a
 // deletion could not be listed, or could take what is wanted or was someone else's.
-func (d *deployer) planUnmanage(ctx context.Context, dropped, unsure []string) (deletes []string, err error) {
+func (d *deployer) planUnmanage(ctx context.Context, forecast *template.Forecast, dropped, unsure []string) (deletes []string, err error) {
 	stack, _ := d.in.Stack.properties()
 	if stack == nil {
 		return nil, nil
@@ -78,7 +78,14 @@ func (d *deployer) planUnmanage(ctx context.Context, dropped, unsure []string) (
 	if d.record != nil && !d.env.Owns(marks(d.record)) {
 		d.action = d.action.Detaching(dropped...)
 	}
-	if d.action, err = sparingWanted(ctx, d.env, d.action, dropped); err != nil {
+	// The template may still use what it no longer has as a resource, such as a subnet that is now inline.
+	used := slices.Concat(written(forecast), d.named(forecast))
+	for _, id := range dropped {
+		if slices.ContainsFunc(used, func(other string) bool { return azure.Within(other, id) }) {
+			d.action = d.action.Detaching(id)
+		}
+	}
+	if d.action, err = sparing(ctx, d.env, d.id, d.action, dropped); err != nil {
 		return nil, err
 	}
 	var lines []engine.Difference
@@ -101,9 +108,9 @@ func (d *deployer) planUnmanage(ctx context.Context, dropped, unsure []string) (
 	return deletes, nil
 }
 
-// sparingWanted gives an action that deletes none of the IDs which another step wants, or may want. Azure takes one action
-// for all resources, and one for all groups.
-func sparingWanted(ctx context.Context, env *step.Env, action azure.ActionOnUnmanage, ids []string) (azure.ActionOnUnmanage, error) {
+// sparing gives a stack an action that deletes none of the IDs which another step may want, or which are held elsewhere.
+// Azure takes one action for all resources, and one for all groups.
+func sparing(ctx context.Context, env *step.Env, stackID string, action azure.ActionOnUnmanage, ids []string) (azure.ActionOnUnmanage, error) {
 	for _, id := range ids {
 		if !action.Deletes(id) {
 			continue
@@ -112,7 +119,11 @@ func sparingWanted(ctx context.Context, env *step.Env, action azure.ActionOnUnma
 		if err != nil {
 			return action, err
 		}
-		if demand != (step.Demand{}) {
+		held, err := env.IsHeldElsewhere(ctx, id, stackID)
+		if err != nil {
+			return action, err
+		}
+		if held || demand != (step.Demand{}) {
 			action = action.Detaching(id)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/diagnose"
 	"github.com/azvend/azvend/internal/engine"
-	"github.com/azvend/azvend/internal/problem"
 	"github.com/azvend/azvend/internal/step"
 )
 
@@ -87,7 +86,7 @@ func (s *sweeper) removeStack(stack *azure.Deployment) func(context.Context) (en
 	return func(ctx context.Context) (change engine.Change, err error) {
 		removal, action := *stack, actionOf(stack)
 		// A renamed stack holds the same resources as its successor.
-		if removal.Properties.ActionOnUnmanage, err = sparingWanted(ctx, s.Env, action, stack.Made()); err != nil {
+		if removal.Properties.ActionOnUnmanage, err = sparing(ctx, s.Env, stack.ID, action, stack.Made()); err != nil {
 			return change, err
 		}
 		if removal.Properties.ActionOnUnmanage != action {
@@ -99,14 +98,8 @@ func (s *sweeper) removeStack(stack *azure.Deployment) func(context.Context) (en
 			}
 		}
 		s.Require(ctx, &change, diagnose.Need{Action: azure.StackType + "/delete", Scope: stack.ID, Why: "delete the stack " + stack.Name})
-		stays := slices.DeleteFunc(s.madeBy(ctx, stack), func(id string) bool { return within(id, change.Deletes) })
-		change.Apply = step.Writing(func(ctx context.Context) error {
-			if err := s.noteOnGroups(ctx, stays); err != nil {
-				return err
-			}
-			return s.Azure.DeleteStack(ctx, &removal)
-		})
-		err = s.warnOfLeft(ctx, &change, stack, stays, "a stack deletes only what its actionOnUnmanage says, and nothing while any of it is wanted")
+		err = s.leave(ctx, &change, stack, "a stack deletes only what its actionOnUnmanage says, and nothing while any of it is wanted",
+			func(ctx context.Context) error { return s.Azure.DeleteStack(ctx, &removal) })
 		return change, err
 	}
 }
@@ -114,71 +107,14 @@ func (s *sweeper) removeStack(stack *azure.Deployment) func(context.Context) (en
 // removeRecord leaves the resources, since a plain deployment does not say which it made and which it only changed.
 func (s *sweeper) removeRecord(plain *azure.Deployment) func(context.Context) (engine.Change, error) {
 	return func(ctx context.Context) (engine.Change, error) {
-		change := engine.Change{Reason: "goes with its resource group"}
-		if !s.IsLost(ctx, plain.ID) {
-			change.Reason = "only its record"
+		change := engine.Change{Reason: "only its record"}
+		err := s.leave(ctx, &change, plain, "a deployment with stack: true takes its resources with it",
+			func(ctx context.Context) error { return s.Azure.DeleteDeployment(ctx, plain.ID) })
+		if s.IsLost(ctx, plain.ID) {
+			change.Reason, change.Apply = "goes with its resource group", nil
+		} else {
 			s.Require(ctx, &change, diagnose.Need{Action: azure.DeploymentType + "/delete", Scope: plain.ID, Why: "delete the record of " + plain.Name})
-			change.Apply = step.Writing(func(ctx context.Context) error { return s.Azure.DeleteDeployment(ctx, plain.ID) })
 		}
-		err := s.warnOfLeft(ctx, &change, plain, s.madeBy(ctx, plain), "a deployment with stack: true takes its resources with it")
 		return change, err
 	}
-}
-
-// noteOnGroups has each group that is to go remember what a stack leaves in it. The stack is the only other evidence
-// that those are ours, and the run may be killed between the two.
-func (s *sweeper) noteOnGroups(ctx context.Context, left []string) error {
-	for _, group := range s.removedGroups {
-		inside := slices.DeleteFunc(slices.Clone(left), func(id string) bool { return !azure.Within(id, group) })
-		if len(inside) == 0 {
-			continue
-		}
-		have, err := s.Azure.Tags(ctx, group)
-		if err != nil {
-			return err
-		}
-		added := step.ChangedTags(step.Tags(have).Lacking(step.MadeIn(have).With(inside...).Onto(have)))
-		// A precaution is not worth a right of its own.
-		if err := step.IgnoreAbsent(s.WriteTags(azure.Impatient(ctx), group, nil, added)); err != nil && !step.IsUnseen(err) {
-			return err
-		}
-	}
-	return nil
-}
-
-// madeBy lists what a deployment, or an earlier version of it, made.
-func (s *sweeper) madeBy(ctx context.Context, gone *azure.Deployment) []string {
-	made, earlier := gone.Made(), step.MadeIn(gone.Tags)
-	if id, _ := azure.ParseID(gone.ID); len(earlier) > 0 && id.Subscription != "" && !s.IsLost(ctx, gone.ID) {
-		contents, _ := s.Azure.Contents(ctx, id.Parent) // They were named when they were dropped.
-		for _, resource := range contents {
-			if earlier.Has(resource.ID) && !azure.HasID(made, resource.ID) {
-				made = append(made, resource.ID)
-			}
-		}
-	}
-	return made
-}
-
-// warnOfLeft names those of a deployment's resources that stay, and that no other deployment takes on.
-func (s *sweeper) warnOfLeft(ctx context.Context, change *engine.Change, gone *azure.Deployment, made []string, hint string) error {
-	var left []string
-	for _, id := range made {
-		demand, err := s.DemandFor(ctx, id)
-		if err != nil {
-			return err
-		}
-		isTakenOn := demand.Strength == step.HasDeployed || demand.Strength == step.WillDeploy && s.Runs(demand.Step)
-		if !isTakenOn && !within(id, s.removedGroups) && !s.IsLost(ctx, id) {
-			left = append(left, id)
-		}
-	}
-	if left != nil {
-		warning := problem.Warnf(problem.Manifest, "removing %s leaves behind what it deployed", step.Tags(gone.Tags).Get(step.KeyTag)).
-			WithDetails(left...).WithFix("delete these by hand if they are not wanted; %s", hint)
-		// Two records can have one key, and each has a list of its own.
-		warning.MergeKey = "left by " + azure.IDKey(gone.ID)
-		change.Problems.Add(warning)
-	}
-	return nil
 }

@@ -67,6 +67,7 @@ func (all *Deployments) inputOf(b *step.Builder, e step.Entry) *value.Value {
 	name, location := all.nameOf(b, e), b.Within(e.Site, e.Tree.Without("tags")).Location
 	var place, libraries, defaults *value.Value
 	if !e.Site.Address.IsZero() {
+		b.StandsIn(e, named)
 		place = group.Place(b, e, named)
 	}
 	if location == nil && named.IsNull() && e.Tree.Get("existing").IsNull() {

@@ -25,6 +25,7 @@ func (m *manager) reconcile(ctx context.Context, change *engine.Change, in input
 	}
 	if change.Differences != nil {
 		needs = append(needs, step.TagsNeed(scope, "the subscription"))
+		change.Problems.Add(step.Tags(found.Tags).Without(lifted).With(tags).CheckRoom("the subscription"))
 	}
 	renames := in.DisplayName != "" && in.DisplayName != found.DisplayName
 	if renames {

@@ -94,10 +94,13 @@ func Supply(b *step.Builder, e step.Entry, registryID *value.Value) address.Addr
 		id = e.Site.Address.Child("images", step.LookupName(image))
 	}
 	registry := LookUp(b, e, registryID)
-	return b.Once(&engine.Node{ID: id, Kind: Kind, Step: imageStep(b.Env), Input: value.Wire(value.Empty(e.Position), func(in *imageInput) value.Wires {
+	node := b.Once(&engine.Node{ID: id, Kind: Kind, Step: imageStep(b.Env), Input: value.Wire(value.Empty(e.Position), func(in *imageInput) value.Wires {
 		return value.Wires{
 			&in.Image: image, &in.OSType: e.Tree.Get("osType"), &in.Import: imported, &in.Build: built,
 			&in.Registry: registry.ID, &in.Server: registry.Server, &in.Role: registry.Role,
 		}
-	})}).ID
+	})})
+	// Its source may be the image of a set that the entry waits for.
+	b.After(node, func() []address.Address { return b.Dependencies(e) })
+	return id
 }
