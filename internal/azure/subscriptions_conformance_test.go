@@ -38,7 +38,7 @@ func TestConformanceRecordedSubscriptionsAreRead(t *testing.T) {
 		case name == "rename":
 			err = client.RenameSubscription(ctx, strings.Split(address, "/")[2], "New")
 		case name == "cancel":
-			err = client.CancelSubscription(ctx, strings.Split(address, "/")[2], false)
+			err = client.CancelSubscription(azure.PermitRemoval(ctx, []string{"/subscriptions/" + strings.Split(address, "/")[2]}), strings.Split(address, "/")[2], false)
 		}
 		must(t, err)
 	}

@@ -220,7 +220,9 @@ func TestTheFirstReleasesEstateIsPruned(t *testing.T) {
 		for _, step := range r.Do("apply", smaller, "--prune").Exits(0).Steps {
 			got = append(got, step.Deletes...)
 		}
-		want := []string{r.id("resourceGroups.network") + "/providers/Microsoft.Network/virtualNetworks/vnet-spare"}
+		// That release kept no record of inline subnets, so the one that goes is listed as anyone's would be.
+		spare := r.id("resourceGroups.network") + "/providers/Microsoft.Network/virtualNetworks/vnet-spare"
+		want := []string{spare, spare + "/subnets/agents"}
 		for _, address := range []string{
 			"roles.owners", "budgets.monthly", "resourceGroups.identity", "resourceGroups.identity.lock", "identities.pipeline",
 			"deployments.spare", "agents.runners[0]", "identities.agents.secrets.contoso-ci.github-app-key",

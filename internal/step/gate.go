@@ -35,7 +35,11 @@ func (e *Env) Gate(ctx context.Context, change *engine.Change, loss Loss) {
 		return
 	}
 	if err == nil && !loss.Rolls {
-		err = cmp.Or(e.checkUnprotected(ctx, slices.Concat(change.Deletes, loss.Perhaps)), e.checkUnwanted(ctx, loss.IDs), e.listChildren(ctx, change))
+		err = e.checkUnprotected(ctx, slices.Concat(change.Deletes, loss.Perhaps))
+	}
+	forGood := !loss.Rolls && change.Action != engine.Replace
+	if err == nil && forGood {
+		err = cmp.Or(e.checkUnwanted(ctx, loss.IDs), e.listChildren(ctx, change))
 	}
 	ids := change.Deletes
 	var locks lifting
@@ -48,7 +52,7 @@ func (e *Env) Gate(ctx context.Context, change *engine.Change, loss Loss) {
 		return
 	}
 	for _, id := range ids {
-		e.lost.In(ctx).Set(azure.IDKey(id), !loss.Rolls)
+		e.lost.In(ctx).Set(azure.IDKey(id), forGood)
 	}
 	for _, twin := range loss.Twins {
 		change.Differences = append(change.Differences, engine.Difference{Field: twin.marks.bearer, After: "loses its copy of the marks"})

@@ -162,7 +162,7 @@ func (e *Env) DemandFor(ctx context.Context, resourceID string) (demand Demand, 
 	if err != nil {
 		return demand, err
 	}
-	counts := func(step address.Address) bool { return step != engine.StepID(ctx).Set() && e.Remaining().Has(step) }
+	counts := func(step address.Address) bool { return step != engine.StepID(ctx) && e.Remaining().Has(step) }
 	for _, wanter := range w.by[azure.IDKey(resourceID)] {
 		if counts(wanter.Step) && (demand.Step.IsZero() || e.outranks(wanter, demand.Wanter)) {
 			demand.Wanter = wanter

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/cli/clitest"
 	"github.com/azvend/azvend/internal/compile"
 	"github.com/azvend/azvend/internal/engine"
@@ -43,6 +44,9 @@ func TestContractOfAChange(t *testing.T) {
 	}
 }
 
+// A group remembers what a removed deployment left in it.
+var noteOfWhatStays = regexp.MustCompile(`"azvend-made-1":"\w+",`)
+
 func (c change) play(t *testing.T) {
 	kind, subjects := c.subjects(t)
 	s := scenario{command: apply(kindsBase, "--json", "-f", bystander, "-f", c.write(t))}
@@ -69,7 +73,13 @@ func (c change) play(t *testing.T) {
 		}
 
 		pruned := st.succeeds(st.Run(as(s.command, "apply", "--prune", "--expect", st.Write("plan.json", plan.Stdout))...))
-		if changed := differences(withoutLastRuns(want), withoutLastRuns(st.outcome().state)); changed != "" {
+		got := withoutLastRuns(st.outcome().state)
+		for id, state := range got {
+			if c.stays != nil && azure.SameID(id, azure.Container(id)) {
+				got[id] = noteOfWhatStays.ReplaceAllString(state, "")
+			}
+		}
+		if changed := differences(withoutLastRuns(want), got); changed != "" {
 			st.t.Errorf("the state differs from that of a fresh apply:\n%s", changed)
 		}
 		st.sparesWhatIsWanted(pruned, before, want)

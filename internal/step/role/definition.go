@@ -37,8 +37,13 @@ func (p planner) findRole(ctx context.Context, in input, scope string) (azure.Ro
 	var role azure.RoleDefinition
 	lookAt := func(ctx context.Context, scopes ...string) (err error) {
 		for _, at := range scopes {
+			earlier := err
 			if role, err = p.env.Azure.RoleDefinition(ctx, at, name); err == nil {
 				break
+			}
+			// A scope that is still to be made has no roles of its own.
+			if azure.IsNotFound(err) && isMissingRole(earlier) {
+				err = earlier
 			}
 		}
 		return err
@@ -59,8 +64,8 @@ func (p planner) findRole(ctx context.Context, in input, scope string) (azure.Ro
 				return isMissingRole(err) && engine.Applying(ctx) && p.env.Azure.Propagating(scope)
 			})
 	}
-	// A right that is missing shows in the check for the write, and earlier steps may be about to make the role and its scope.
-	if !engine.Applying(ctx) && (azure.IsForbidden(err) || (isMissingRole(err) || azure.IsNotFound(err)) && len(in.DependsOn) > 0) {
+	// A right that is missing shows in the check for the write, and a deployment may be about to make the role.
+	if !engine.Applying(ctx) && (azure.IsForbidden(err) || isMissingRole(err) && len(in.DependsOn) > 0) {
 		return role, nil
 	}
 	return role, err

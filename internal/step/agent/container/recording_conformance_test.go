@@ -63,7 +63,7 @@ func (r *replay) must(err error) {
 
 func openRecording(t *testing.T, name string) (*replay, *azure.Client) {
 	r := &replay{t: t, signIn: sandbox.New(sandbox.Options{}).Transport()}
-	text, err := os.ReadFile("../../../../shared/data/recordings/agents/" + name + ".json")
+	text, err := os.ReadFile("../../../../../shared/data/recordings/agents/" + name + ".json")
 	r.must(err)
 	r.must(json.Unmarshal(text, r))
 	env := map[string]string{"AZURE_TENANT_ID": sandbox.TenantID, "AZURE_CLIENT_ID": sandbox.ClientID, "AZURE_CLIENT_SECRET": sandbox.ClientSecret}
