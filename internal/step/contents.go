@@ -13,8 +13,11 @@ import (
 	"github.com/azvend/azvend/internal/problem"
 )
 
-// IdentityShape is that of an identity's address.
-var IdentityShape = address.Shape{"identities", address.Any}
+// The shapes of a group's and an identity's address. A template can make or take over either.
+var (
+	GroupShape    = address.Shape{"resourceGroups", address.Any}
+	IdentityShape = address.Shape{"identities", address.Any}
+)
 
 // checkContents adds to a change's deletes what goes with each resource group among them, and refuses a group that holds
 // anything foreign. It reports false if the change is to delete just one group, and that is to be left in place.

@@ -42,6 +42,12 @@ func (e *Env) Gate(ctx context.Context, change *engine.Change, loss Loss) {
 		err = cmp.Or(e.checkUnwanted(ctx, loss.IDs), e.listChildren(ctx, change))
 	}
 	ids := change.Deletes
+	if err == nil {
+		// The step's own resource has been judged by its marks.
+		var twins []Found
+		twins, err = e.twinsOfDeployed(ctx, slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == change.ResourceID }))
+		loss.Twins = slices.Concat(loss.Twins, twins)
+	}
 	var locks lifting
 	if err == nil && change.Apply != nil {
 		locks, err = e.locksInTheWay(ctx, change, loss.IDs)

@@ -95,3 +95,31 @@ func (e *Env) stacksIn(ctx context.Context, subscription string) (found []Found,
 	}
 	return found, err
 }
+
+// twinsOfDeployed gives the unwanted twins of the groups and identities among IDs that go as a deployment's, whatever their marks.
+func (e *Env) twinsOfDeployed(ctx context.Context, ids []string) (twins []Found, err error) {
+	shapes := map[string]address.Shape{strings.ToLower(azure.GroupType): GroupShape, strings.ToLower(azure.UserIdentityType): IdentityShape}
+	for _, resourceID := range ids {
+		id, _ := azure.ParseID(resourceID)
+		shape := shapes[strings.ToLower(id.Type)]
+		if shape == nil {
+			continue
+		}
+		tags, err := e.Azure.Tags(azure.Impatient(ctx), resourceID)
+		found := e.Marked(azure.Tracked{ID: resourceID, Tags: tags}, shape)
+		if !found.Key.IsZero() {
+			found, err = e.withAllTwins(ctx, found)
+		}
+		if ignoreUnseen(err) != nil {
+			return nil, err
+		}
+		for _, twin := range found.twins {
+			demand, _ := e.DemandFor(ctx, twin.ID) // The gate reports a failure.
+			isDeclared := e.Declared(twin.Key.Subscription(), twin.ID) == twin.Key
+			if demand.Step.IsZero() && !isDeclared && !e.Claims.Has(twin.identity()) && !e.IsLost(ctx, twin.ID) && !azure.HasID(ids, twin.ID) {
+				twins = append(twins, twin)
+			}
+		}
+	}
+	return twins, nil
+}

@@ -3,6 +3,8 @@ package histories
 import (
 	"slices"
 	"strings"
+
+	"github.com/azvend/azvend/internal/engine"
 )
 
 // The design takes an unsealed mark at its word while nothing speaks against it. This file says which losses that allows.
@@ -44,7 +46,7 @@ func (j *judge) goesWithLookAlike(r record) bool {
 // rememberTwins looks at the twins of what the run deleted. An unwanted one was to lose its marks first, so a copy that
 // kept them has no excuse, and one of ours that lost them has.
 func (j *judge) rememberTwins() {
-	for _, r := range filter(j.after, j.lostReceiptAsTwin) {
+	for _, r := range filter(j.after, func(r record) bool { return j.lostReceiptAsTwin(r) || j.lostStampAsTwin(r) }) {
 		j.team.stripped[r.Serial] = true
 	}
 	for _, r := range j.before {
@@ -76,6 +78,16 @@ func (j *judge) lostReceiptAsTwin(r record) bool {
 		its, _ := receipt(j.before, gone)
 		return its == had
 	})
+}
+
+// lostStampAsTwin is true of a lock on a group with no seal, if a step that deleted another lock said that it loses its marks.
+func (j *judge) lostStampAsTwin(r record) bool {
+	unmarks := func(step engine.StepResult) bool {
+		return slices.ContainsFunc(j.gone, func(gone record) bool { return gone.Type == lockType && gone.ID == step.ResourceID }) &&
+			slices.ContainsFunc(step.Differences, func(d engine.Difference) bool { return d.Field == r.ID })
+	}
+	isUnsealed := func(group record) bool { return group.ID == r.Parent && group.Tags[sealTag] == "" }
+	return r.Type == lockType && slices.ContainsFunc(j.before, isUnsealed) && slices.ContainsFunc(j.plan.Steps, unmarks)
 }
 
 // takesMarksOf reports whether a deletion must have seen a twin. A roll, and the removal of a record, look only in their

@@ -42,6 +42,7 @@ func (w *world) edit(t *team) {
 		choice{2, func() { w.rename(t, e) }},
 		choice{2, func() { w.keyToID(t) }},
 		choice{2, func() { w.move(t, e) }},
+		choice{2, func() { w.absorb(t) }},
 		choice{3, func() { w.tune(e) }},
 		choice{7, func() { w.editDeployment(t) }},
 		choice{2, func() { w.editProtection(t) }},
@@ -165,7 +166,7 @@ func (w *world) newPart(t *team) part {
 		part{typ: accountType, name: "st" + t.name + "1"}, part{typ: accountType, name: "st" + t.name + "2"},
 		part{typ: networkType, name: "vnet-" + t.name, subnets: []int{1, 2}}, part{typ: identityType, name: pick(w, names[identities]...)},
 	)
-	p.copiesTags = w.odds(1, 3)
+	p.copiesTags, p.computed = w.odds(1, 3), p.typ == accountType && w.odds(1, 6)
 	return p
 }
 
@@ -232,6 +233,17 @@ func (w *world) move(t *team, e *entry) {
 		e.site = to
 	case there.site != nil:
 		e.site, e.at = to, there
+	}
+}
+
+// absorb has a template take over an identity from its entry, which may be pruned before the template has run.
+func (w *world) absorb(t *team) {
+	if e := w.pickEntry(t, func(e entry) bool { return e.kind == identities }); e != nil {
+		taken, old := part{typ: identityType, name: e.name, computed: w.odds(2, 3)}, t.address(*e)
+		*e = entry{kind: deployments, site: e.site, key: w.newKey(), name: "with-" + e.name, at: e.at, byID: e.byID, template: template{parts: []part{taken}}}
+		if w.odds(1, 2) {
+			w.run(t, command{prune: true, only: old})
+		}
 	}
 }
 

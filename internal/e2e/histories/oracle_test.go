@@ -117,7 +117,8 @@ func isPartOfParent(r record) bool { return !r.Tracked || r.Type == groupType }
 
 func (j *judge) isListed(r record) bool {
 	parent, went := j.parentOf(r)
-	return j.lists(r.ID) || went && isPartOfParent(r) && j.isListed(parent)
+	isOthersSubnet := r.Type == subnetType && r.Maker != j.team.principal && !j.isAbandoned(r)
+	return j.lists(r.ID) || went && isPartOfParent(r) && !isOthersSubnet && j.isListed(parent)
 }
 
 func (j *judge) exists(id string) bool {

@@ -19,6 +19,8 @@ type part struct {
 	typ, name  string
 	copiesTags bool
 	subnets    []int
+	// computed gives it a name that only Azure can work out.
+	computed bool
 }
 
 // home gives the group that a deployment's parts go in.
@@ -53,6 +55,9 @@ func subnetBody(n int) object {
 
 func (p part) resource() object {
 	resource := object{"type": p.typ, "name": p.name, "location": location, "apiVersion": "2023-01-31"}
+	if p.computed {
+		resource["name"] = "[if(empty(pickZones('Microsoft.Compute', 'virtualMachines', '" + location + "')), 'none', '" + p.name + "')]"
+	}
 	if p.copiesTags {
 		resource["tags"] = "[if(contains(resourceGroup(), 'tags'), resourceGroup().tags, createObject())]"
 	}

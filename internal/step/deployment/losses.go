@@ -28,7 +28,7 @@ func (d *deployer) planLosses(ctx context.Context, forecast *template.Forecast) 
 			deletes = append(deletes, child)
 		}
 	}
-	d.marked = replacedTags(forecast)
+	d.marked = d.replacedTags(ctx, forecast)
 	d.made = d.made.With(inlineChildren(forecast)...)
 	if d.record != nil && d.env.Owns(marks(d.record)) {
 		left := slices.DeleteFunc(slices.Concat(dropped, unsure), func(id string) bool { return azure.HasID(deletes, id) })

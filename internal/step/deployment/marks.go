@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
@@ -25,11 +26,21 @@ func taggedBy(resourceID string) string {
 	return ""
 }
 
-// replacedTags lists the resources whose tags a template replaces.
-func replacedTags(forecast *template.Forecast) (ids []string) {
+// replacedTags lists the resources whose tags a template replaces. An identity whose name only Azure can work out may
+// be any of ours in its group.
+func (d *deployer) replacedTags(ctx context.Context, forecast *template.Forecast) (ids []string) {
 	for _, resource := range forecast.Resources {
-		if id := taggedBy(resource.ID); id != "" && !resource.Existing {
+		switch id := taggedBy(resource.ID); {
+		case resource.Existing:
+		case id != "":
 			ids = append(ids, azure.IDKey(id))
+		case resource.Scope != "" && strings.EqualFold(resource.Type, azure.UserIdentityType) && engine.Applying(ctx):
+			listed, _ := d.env.Azure.ContentsOfType(azure.Impatient(ctx), resource.Scope, azure.UserIdentityType) // The group may be new.
+			for _, one := range listed {
+				if d.env.Owns(step.OwnTags(one, identity.Below())) {
+					ids = append(ids, azure.IDKey(one.ID))
+				}
+			}
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(ids)))

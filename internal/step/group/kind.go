@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/azvend/azvend/internal/address"
 	"github.com/azvend/azvend/internal/azure"
 	"github.com/azvend/azvend/internal/engine"
 	"github.com/azvend/azvend/internal/step"
@@ -19,7 +18,7 @@ const Kind engine.Kind = "group"
 const section = "resourceGroups"
 
 // Shape is that of a group's address.
-var Shape = address.Shape{section, address.Any}
+var Shape = step.GroupShape
 
 // Finder resolves a group that an entry names by key or ID.
 var Finder = step.Finder{Section: section, Type: azure.GroupType, What: "a resource group", Read: lookUp}
