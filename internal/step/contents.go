@@ -44,7 +44,7 @@ func (e *Env) checkContents(ctx context.Context, change *engine.Change) (goes bo
 		case alone && e.AbandonResources && e.Cancels(id.Subscription):
 			*change = engine.Change{Action: engine.Keep, Reason: "abandoned with its subscription"}
 			return false, nil
-		case e.AbandonResources && e.Cancels(id.Subscription) || !slices.ContainsFunc(others, e.isNotOurSpec):
+		case !slices.ContainsFunc(others, e.isNotOurSpec):
 			ours = append(ours, others...)
 		default:
 			const mostShown = 20

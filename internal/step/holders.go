@@ -19,8 +19,15 @@ func (e *Env) IsHeldElsewhere(ctx context.Context, resourceID, stackID string) (
 		denies := strings.HasPrefix(strings.ToLower(stack.Properties.DenySettings.Mode), "deny")
 		return !azure.SameID(stack.ID, stackID) && (denies || !e.ownsDeployment(stack))
 	})
-	if id, _ := azure.ParseID(resourceID); held || err != nil || !id.Is(azure.GroupType) && !id.Is(azure.UserIdentityType) {
+	id, _ := azure.ParseID(resourceID)
+	if held || err != nil || !id.Is(azure.GroupType) && !id.Is(azure.UserIdentityType) {
 		return held, err
+	}
+	// What is abandoned stays in the cancelled subscription, where it can be recovered.
+	if id.Is(azure.GroupType) && e.AbandonResources && e.Cancels(id.Subscription) {
+		if _, others, err := e.Inventory(ctx, id.Subscription, resourceID); others != nil || err != nil {
+			return true, err
+		}
 	}
 	tags, err := e.Azure.Tags(azure.Impatient(ctx), resourceID)
 	return e.isSealedByAnother(azure.Tracked{ID: resourceID, Tags: tags}), ignoreUnseen(err)

@@ -86,12 +86,19 @@ func (w *world) followFixes(o outcome) (did bool) {
 			switch isOurs := r.Maker == w.us.principal; {
 			case strings.Contains(p.Fix, "move or delete them first") && (!isOurs || w.mayStay(r) || w.isUnsealedInStacksGroup(r)):
 				did = w.deleteByHand(r) || did
+			case strings.Contains(p.Fix, "have its owner remove it") && w.isInUnsealedGroup(r):
+				// It has lost its stamp as a twin.
+				did = w.send(http.MethodDelete, r.ID, nil) || did
 			case asksToBeNamed(p) && !isOurs:
 				did = w.setTags(r, nil) || did
 			}
 		}
 	}
 	return did
+}
+
+func (w *world) isInUnsealedGroup(r record) bool {
+	return len(w.find(func(group record) bool { return group.ID == r.Parent && group.Type == groupType && group.Tags[sealTag] == "" })) > 0
 }
 
 // isUnsealedInStacksGroup is true of what a stack's group would take with it, before any sweep has judged its marks.

@@ -58,3 +58,19 @@ func TestABudgetOnAnAdoptedGroupMustBeNamedAfterAChangedID(t *testing.T) {
 		e.isSettled(moved)
 	})
 }
+
+func TestAChildThatMovesBetweenAdoptedParentsStaysOurs(t *testing.T) {
+	type child struct{ line, id string }
+	each(t, map[string]child{
+		"a budget":     {appBudget, budgets + "monthly"},
+		"a credential": {appTrust, identities + "id-app" + credentials + "main"},
+	}, func(e estate, c child) {
+		in := func(name string) string { return inHub("resourceGroups: {rg-app: {name: "+name+"}}", c.line) }
+		for _, name := range []string{"rg-old", "rg-new"} {
+			e.put(e.put(hubID+"/resourceGroups/"+name, located)+identities+"id-app", located)
+		}
+		e.given(in("rg-old"))
+		e.lists(deletes(e.does(prune(in("rg-new")))), hubID+"/resourceGroups/rg-old"+c.id)
+		e.lists(deletes(e.does(destroy(in("rg-new")))), hubID+"/resourceGroups/rg-new"+c.id)
+	})
+}

@@ -123,3 +123,14 @@ func TestOnlyOurOwnUnwantedSubscriptionIsCancelled(t *testing.T) {
 		e.refuses(prune(inHub("roles: {readers: {"+reader+", scope: "+team+"}}"), "--cancel-subscription", guid(team)), "still wants")
 	})
 }
+
+func TestAStackDoesNotDeleteWhatIsAbandoned(t *testing.T) {
+	inEstate(t, func(e estate) {
+		e.Write("group.json", subscriptionTemplate(group("rg-made")))
+		whole := manifest(hub(), vended("team", "deployments: {made: {template: group.json, stack: {actionOnUnmanage: {resourceGroups: delete}}}}"))
+		teamID := e.given(whole).Step("subscriptions.team").ResourceID
+		theirs := e.put(teamID+"/resourceGroups/rg-made"+accounts+"stteam", accountBody)
+		e.does(destroy(whole, "--cancel-subscription", guid(teamID), "--abandon-resources"))
+		e.has(theirs)
+	})
+}

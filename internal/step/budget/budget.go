@@ -24,6 +24,9 @@ func need(verb, scope string) diagnose.Need {
 
 func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 	if engine.Held(ctx) {
+		if scope, placed := in.Parent.Get(); placed {
+			step.Want(ctx, step.Names, azure.ResourceID(scope, azure.BudgetType, in.Name))
+		}
 		return engine.Change{}, nil
 	}
 	change := engine.Change{Action: engine.Create}

@@ -21,6 +21,9 @@ func need(verb, identity string) diagnose.Need {
 
 func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 	if engine.Held(ctx) {
+		if identity, known := in.Parent.Get(); known {
+			step.Want(ctx, step.Names, azure.FederationID(identity, in.Name))
+		}
 		return engine.Change{}, nil
 	}
 	wanted := azure.Federation{Audiences: []string{cmp.Or(in.Audience, p.env.Azure.Cloud().ExchangeAudience)}}

@@ -21,6 +21,9 @@ type input struct {
 
 func (p planner) plan(ctx context.Context, in input) (engine.Change, error) {
 	if engine.Held(ctx) {
+		if group, known := in.Place.Scope(); known {
+			step.Want(ctx, step.Names, azure.ResourceID(group, azure.LockType, step.LockName))
+		}
 		return engine.Change{}, nil
 	}
 	group, known := in.Place.Scope()
