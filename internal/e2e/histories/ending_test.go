@@ -76,11 +76,13 @@ func (w *world) nameUntracedSubscriptions() {
 }
 
 // followFixes does what a run's problems tell the user to, and reports whether there was anything.
-func (w *world) followFixes(o outcome) (did bool) {
+func (w *world) followFixes(o outcome) bool {
 	w.nameUntracedSubscriptions()
-	if w.nameOurTwins(o) {
-		return true
-	}
+	return w.nameOurTwins(o) || w.clearsTheWay(o)
+}
+
+// clearsTheWay does by hand what a run's problems ask for, and reports whether there was anything.
+func (w *world) clearsTheWay(o outcome) (did bool) {
 	for _, p := range o.result.Problems {
 		for _, r := range w.namedBy(p) {
 			switch isOurs := r.Maker == w.us.principal; {
@@ -111,7 +113,10 @@ func (w *world) isUnsealedInStacksGroup(r record) bool {
 func (w *world) nameOurTwins(o outcome) (did bool) {
 	for _, p := range filter(o.result.Problems, asksToBeNamed) {
 		for _, r := range filter(w.namedBy(p), func(r record) bool { return r.Maker == w.us.principal }) {
-			w.run(w.us, command{destroy: true, only: p.Step, named: r.ID})
+			named := command{destroy: true, only: p.Step, named: r.ID}
+			if w.clearsTheWay(w.run(w.us, named)) {
+				w.run(w.us, named)
+			}
 			did = did || len(w.namedBy(p)) == 0
 		}
 	}

@@ -14,18 +14,23 @@ import (
 // leave plans a deployment's removal around those of its resources that stay, and that no other deployment takes on.
 // It names them, and has their groups remember them before remove takes the only other evidence that they are ours.
 func (s *sweeper) leave(ctx context.Context, change *engine.Change, gone *azure.Deployment, hint string, remove func(context.Context) error) error {
-	var left []string
+	var left, noted []string
 	for _, id := range s.madeBy(ctx, gone) {
 		demand, err := s.DemandFor(ctx, id)
 		if err != nil {
 			return err
 		}
 		isTakenOn := demand.Strength == step.HasDeployed || demand.Strength == step.WillDeploy && s.Runs(demand.Step)
-		if !isTakenOn && !within(id, change.Deletes) && !s.IsLost(ctx, id) {
-			left = append(left, id)
+		switch {
+		case within(id, change.Deletes) || s.IsLost(ctx, id):
+		case !isTakenOn:
+			left, noted = append(left, id), append(noted, id)
+		case demand.Strength == step.WillDeploy && demand.Step.Subscription() != s.Site:
+			// This sweep does not wait for another subscription's steps, which may fail.
+			noted = append(noted, id)
 		}
 	}
-	if staying := slices.DeleteFunc(slices.Clone(left), func(id string) bool { return within(id, s.removedGroups) }); len(staying) > 0 {
+	if staying := slices.DeleteFunc(left, func(id string) bool { return within(id, s.removedGroups) }); len(staying) > 0 {
 		warning := problem.Warnf(problem.Manifest, "removing %s leaves behind what it deployed", step.Tags(gone.Tags).Get(step.KeyTag)).
 			WithDetails(staying...).WithFix("delete these by hand if they are not wanted; %s", hint)
 		// Two records can have one key, and each has a list of its own.
@@ -34,7 +39,7 @@ func (s *sweeper) leave(ctx context.Context, change *engine.Change, gone *azure.
 	}
 	change.Apply = step.Writing(func(ctx context.Context) error {
 		byGroup := map[string][]string{}
-		for _, resourceID := range left {
+		for _, resourceID := range noted {
 			if id, _ := azure.ParseID(resourceID); id.ResourceGroup != "" && !id.Is(azure.GroupType) {
 				key := azure.IDKey(azure.Container(resourceID))
 				byGroup[key] = append(byGroup[key], resourceID)
