@@ -206,7 +206,7 @@ func (j *judge) isAskedFor(r record) bool {
 // isSelected reports whether --only covers any address that a resource has been known by.
 func (j *judge) isSelected(r record) bool {
 	return r.ID == j.c.named || slices.ContainsFunc(append([]string{r.Tags[keyTag]}, j.team.claims[j.modelID(r)]...), func(address string) bool {
-		return covers(j.c.only, address) || slices.ContainsFunc(j.m.entries, func(e entry) bool { return j.m.address(e) == address && j.m.destroys(j.c, e) })
+		return covers(j.c.only, address) || r.Type == lockType && j.c.only == address+".lock" || slices.ContainsFunc(j.m.entries, func(e entry) bool { return j.m.address(e) == address && j.m.destroys(j.c, e) })
 	})
 }
 
