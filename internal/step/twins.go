@@ -35,11 +35,17 @@ func (e *Env) withAllTwins(ctx context.Context, f Found) (Found, error) {
 // mayBeCopy reports unsealed marks for another step than the running one, which that step or another resource has too.
 func (e *Env) mayBeCopy(ctx context.Context, resource azure.Tracked, shape address.Shape) bool {
 	found := e.Marked(resource, shape)
-	switch {
-	case !found.unsealed || found.Key.IsZero() || found.Key == engine.StepID(ctx):
+	return found.isForAnother(ctx) && e.HasStep(found.Key.String()) || e.HasTwin(ctx, found)
+}
+
+func (f Found) isForAnother(ctx context.Context) bool {
+	return f.unsealed && !f.Key.IsZero() && f.Key != engine.StepID(ctx)
+}
+
+// HasTwin reports unsealed marks for another step than the running one, which another resource has too.
+func (e *Env) HasTwin(ctx context.Context, found Found) bool {
+	if !found.isForAnother(ctx) {
 		return false
-	case e.HasStep(found.Key.String()):
-		return true
 	}
 	found, err := e.withAllTwins(ctx, found)
 	return err != nil || found.contested

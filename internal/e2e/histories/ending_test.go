@@ -19,9 +19,11 @@ func (w *world) end() {
 	for round := range mostRounds {
 		w.nameUntracedSubscriptions()
 		last = w.run(w.us, command{destroy: true, maxDeletes: new(1000)})
-		isDone := !last.refused && !slices.ContainsFunc(last.result.Problems, asksToBeNamed)
+		isDone := !last.refused && !slices.ContainsFunc(last.result.Problems, func(p *problem.Problem) bool {
+			return asksToBeNamed(p) || strings.Contains(p.Fix, "run it again")
+		})
 		// An entry that stays would still want what is removed by name.
-		if w.us.entries = nil; isDone || !w.followFixes(last) && round > 0 {
+		if w.us.entries = nil; isDone || !w.followFixes(last) && round > 1 {
 			break
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 	"testing"
 )
 
@@ -209,5 +210,14 @@ func TestAnUnmarkedStackIsAConflictUntilItIsTakenOver(t *testing.T) {
 		e.isSettled(whole)
 		e.lists(deletes(e.does(destroy(whole))), stackID, appID+accounts+"stdata")
 		e.has(data)
+	})
+}
+
+func TestAStackWithAnUnsealedCopyOfOurMarksIsAConflict(t *testing.T) {
+	inEstate(t, func(e estate) {
+		e.given(inHub(appGroup, appStack))
+		e.put(sharedID+stacks+"theirs", theirStack("delete"), tagged(copiers["without the seal"](e.read(appID+stacks+"data").Tags)))
+		both := strings.Replace(appStack, "{data:", "{more: {name: theirs, template: data.json, stack: true, resourceGroup: "+sharedID+"}, data:", 1)
+		e.refuses(apply(inHub(appGroup, both)), "--take-over")
 	})
 }

@@ -83,7 +83,7 @@ func (d *deployer) run(ctx context.Context, request azure.DeploymentRequest) err
 			return err
 		}
 		if ended != nil {
-			if contested := d.contested(ended); contested != nil {
+			if contested := d.contested(ctx, ended); contested != nil {
 				return contested
 			}
 		}

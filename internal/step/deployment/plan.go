@@ -88,7 +88,7 @@ func (d *deployer) plan(ctx context.Context) error {
 		return nil
 	}
 	if d.record != nil {
-		d.change.Problems.Add(d.contested(d.record))
+		d.change.Problems.Add(d.contested(ctx, d.record))
 	}
 	if d.change.Problems.Failed() {
 		return nil
@@ -118,9 +118,9 @@ func marks(record *azure.Deployment) step.Tags {
 }
 
 // contested gives a conflict if the record under this deployment's name is not ours to overwrite.
-func (d *deployer) contested(record *azure.Deployment) *problem.Problem {
+func (d *deployer) contested(ctx context.Context, record *azure.Deployment) *problem.Problem {
 	// A plain deployment's record is only history. A stack would delete what its template no longer has.
-	if d.in.Stack != nil && marks(record).Get(step.OwnerTag) == "" && !d.env.TakeOver {
+	if d.in.Stack != nil && !d.env.TakeOver && (marks(record).Get(step.OwnerTag) == "" || d.env.HasTwin(ctx, d.env.MarkedDeployment(record))) {
 		return problem.Errorf(problem.Conflict, "the stack %s exists, and azvend did not make it", record.Name).In("name").WithDetails(record.ID).
 			WithFix("use another name, or pass --take-over to make it this manifest's; what it holds now is then detached")
 	}
