@@ -69,16 +69,25 @@ func (e *Env) Inventory(ctx context.Context, subscription, scope string) (ours, 
 	if err != nil {
 		return nil, nil, IgnoreAbsent(err)
 	}
+	scopes := []string{scope}
+	groups, _ := e.Groups(azure.Impatient(ctx), subscription) // The groups' own sweep reports a failure.
+	for _, group := range groups {
+		if azure.Within(group.ID, scope) && !azure.SameID(group.ID, scope) && !e.IsLost(ctx, group.ID) {
+			scopes = append(scopes, group.ID)
+		}
+	}
 	// Azure's list leaves stacks out.
-	stacks, err := e.History(azure.Impatient(ctx), scope, azure.StackType)
-	if err != nil && !IsUnseen(err) {
-		return nil, nil, err
+	for _, at := range scopes {
+		stacks, err := e.History(azure.Impatient(ctx), at, azure.StackType)
+		if ignoreUnseen(err) != nil {
+			return nil, nil, err
+		}
+		for _, stack := range stacks {
+			contents = append(contents, azure.Tracked{ID: stack.ID})
+		}
 	}
 	// The records are swept after the group has gone, and must be read while it stands. Their sweep reports a failure.
 	_, _ = e.History(azure.Impatient(ctx), scope, azure.DeploymentType)
-	for _, stack := range stacks {
-		contents = append(contents, azure.Tracked{ID: stack.ID})
-	}
 	for _, resource := range contents {
 		if e.IsLost(ctx, resource.ID) || e.IsVacated(ctx, resource.ID) {
 			continue

@@ -27,6 +27,10 @@ func (j *judge) noteLookAlikes() {
 		})
 		if isPlausible && isAlone && !j.bereaved[r.Serial] {
 			j.lookAlikes[r.Serial] = true
+			// What such a stack leaves behind passes for ours too.
+			for _, held := range filter(j.before, func(held record) bool { return holds(r, held) }) {
+				j.lookAlikes[held.Serial] = true
+			}
 		}
 	}
 }
@@ -35,11 +39,14 @@ func (j *judge) isSealedCopy(r record) bool {
 	return r.Maker != j.team.principal && r.Tags[sealTag] != "" && !j.lookAlikes[r.Serial]
 }
 
+func holds(stack, r record) bool {
+	return stack.Type == stackType && resourceID(stack.Parent, accountType, strangersAccount) == r.ID
+}
+
 // goesWithLookAlike is true of a look-alike, and of what it bears the receipt of or holds as a stack.
 func (j *judge) goesWithLookAlike(r record) bool {
 	return j.lookAlikes[r.Serial] || slices.ContainsFunc(j.before, func(bearer record) bool {
-		holds := bearer.Type == stackType && resourceID(bearer.Parent, accountType, strangersAccount) == r.ID
-		return j.lookAlikes[bearer.Serial] && (holds || bearer.ID == r.Parent && !r.Tracked)
+		return j.lookAlikes[bearer.Serial] && (holds(bearer, r) || bearer.ID == r.Parent && !r.Tracked)
 	})
 }
 
