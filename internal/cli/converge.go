@@ -74,7 +74,7 @@ func (a *app) destroyCommand() *cobra.Command {
 }
 
 // A run of a fleet's size mostly waits for Azure, so it has CPU to spare for keeping its heap small.
-const fleetSteps, fleetGCPercent = 1000, 25
+const fleetSteps, fleetGCPercent = 1000, 18
 
 // converge plans everything, and then, if it is to write and the plan has no error, applies.
 func (a *app) converge(ctx context.Context, flags *runFlags, write bool) error {

@@ -102,7 +102,9 @@ func (w *world) clearsTheWay(o outcome) (did bool) {
 }
 
 func (w *world) isInUnsealedGroup(r record) bool {
-	return len(w.find(func(group record) bool { return group.ID == r.Parent && group.Type == groupType && group.Tags[sealTag] == "" })) > 0
+	return len(w.find(func(group record) bool {
+		return group.ID == r.Parent && group.Type == groupType && group.Tags[sealTag] == ""
+	})) > 0
 }
 
 // isUnsealedInStacksGroup is true of what a stack's group would take with it, before any sweep has judged its marks.
